@@ -1,4 +1,4 @@
-//! Fetching runtimes, with a script in place of pip.
+//! Fetching runtimes, with scripts in place of pip and uv.
 #![cfg(unix)]
 
 use std::os::unix::fs::PermissionsExt;
@@ -19,12 +19,64 @@ touch "$2/package/libfetched.so" "$2/package/libfetched.dylib" "$2/package/__ini
 [ -e "$BENCHLAB_CACHE/online" ] || { echo "ERROR: no route" >&2; exit 1; }
 "#;
 
+/// What each installer prints on a platform for which the index has no wheel.
+const NO_WHEEL: [(&str, &str); 2] = [
+    (
+        "pip",
+        "echo \"  Skipping link: none of the wheel's tags (cp311-cp311-win_amd64) are compatible: \
+         onnxruntime-1.32.0-cp311-cp311-win_amd64.whl\"
+         echo 'ERROR: No matching distribution found for onnxruntime==1.32.0' >&2",
+    ),
+    (
+        "uv",
+        "echo '  cause: Because onnxruntime==1.32.0 has no wheels with a matching platform tag' >&2",
+    ),
+];
+
+/// One test, because both parts set the process's environment.
 #[test]
-fn a_runtime_is_fetched_whole_and_once() {
+fn runtimes_are_fetched() {
+    whole_and_once();
+    with_uv_alone_and_never_where_there_is_no_wheel();
+}
+
+fn write_program(path: &Path, script: &str) {
+    fs::write(path, script).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+fn with_uv_alone_and_never_where_there_is_no_wheel() {
     let root = tempfile::tempdir().unwrap();
     let root = root.path();
-    fs::write(root.join("python3"), PIP).unwrap();
-    fs::set_permissions(root.join("python3"), fs::Permissions::from_mode(0o755)).unwrap();
+    // SAFETY: this is the only test of its program, and its threads have ended.
+    unsafe {
+        env::set_var("PATH", root);
+        env::set_var(cache::VARIABLE, root);
+        env::remove_var(OWN_ONNX_RUNTIME);
+    }
+    for (name, complaint) in NO_WHEEL {
+        let script = format!("#!/bin/sh\n[ $1 = --version ] && exit\n{complaint}\nexit 1");
+        write_program(&root.join(name), &script);
+        let message = runtimes::install(Runtime::OnnxRuntime)
+            .unwrap_err()
+            .to_string();
+        assert!(message.contains("no wheel for this platform"), "{message}");
+        assert!(message.contains(OWN_ONNX_RUNTIME) && !message.contains("network"));
+        fs::remove_file(root.join(name)).unwrap();
+    }
+    write_program(
+        &root.join("uv"),
+        &PIP.replacen('\n', "\nPATH=/usr/bin:/bin\n", 1),
+    );
+    fs::write(root.join("online"), "").unwrap();
+    runtimes::install(Runtime::OnnxRuntime).unwrap();
+    assert!(Runtime::OnnxRuntime.is_installed());
+}
+
+fn whole_and_once() {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    write_program(&root.join("python3"), PIP);
     let path = format!("{}:{}", root.display(), env::var("PATH").unwrap());
     // SAFETY: this is the only test of its program, and it has started no thread yet.
     unsafe {

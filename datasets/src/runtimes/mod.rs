@@ -1,4 +1,4 @@
-//! Vendor libraries at pinned versions, fetched through pip into the cache.
+//! Vendor libraries at pinned versions, fetched through pip or uv into the cache.
 
 mod package;
 mod pip;
@@ -11,7 +11,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use anyhow::{Result, anyhow, ensure};
 
 pub use package::Package;
-use pip::Patience;
+use pip::{NoWheel, Patience};
 
 /// Names the library file of a user's own ONNX Runtime, which then replaces the pinned one.
 pub const OWN_ONNX_RUNTIME: &str = "ORT_DYLIB_PATH";
@@ -144,7 +144,13 @@ impl Runtime {
         for package in self.packages() {
             package.fetch(patience).map_err(|error| {
                 let command = self.command();
-                anyhow!("cannot fetch {package}: {error:#}, then run `{command}`")
+                match (error.is::<NoWheel>(), self) {
+                    (true, Self::OnnxRuntime) => anyhow!(
+                        "{error}; set {OWN_ONNX_RUNTIME} to the library of another build, 1.24 or later"
+                    ),
+                    (true, _) => anyhow!("{error}; the engines that need it cannot run here"),
+                    (false, _) => anyhow!("cannot fetch {package}: {error:#}, then run `{command}`"),
+                }
             })?;
         }
         Ok(())

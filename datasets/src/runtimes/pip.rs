@@ -1,5 +1,6 @@
-//! Runs pip, so that the user's index, proxy and certificates apply.
+//! Runs pip, or else uv, so that the user's index, proxy and certificates apply.
 
+use std::env::consts::{ARCH, OS};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -9,11 +10,12 @@ use indicatif::ProgressBar;
 
 use super::Package;
 
-const LAUNCHERS: [&[&str]; 4] = [
-    &["python3", "-m", "pip"],
-    &["python", "-m", "pip"],
-    &["pip3"],
-    &["pip"],
+const LAUNCHERS: [(Installer, &[&str]); 5] = [
+    (Installer::Pip, &["python3", "-m", "pip"]),
+    (Installer::Pip, &["python", "-m", "pip"]),
+    (Installer::Pip, &["pip3"]),
+    (Installer::Pip, &["pip"]),
+    (Installer::Uv, &["uv"]),
 ];
 
 /// Only native libraries are kept, so the wheel for any Python serves. Naming one lets a host
@@ -24,56 +26,118 @@ const WHEEL_PYTHON: &str = "3.11";
 pub(super) enum Patience {
     /// For a fetch that nobody asked for, which must not hold up a host with no network.
     Short,
-    /// pip's own timeouts and retries.
+    /// The installer's own timeouts and retries.
     Usual,
 }
 
-/// Unpacks one package, without its dependencies, into `target`. An error ends with its remedy.
+/// The index has the package, but only for other platforms, so trying again cannot help.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} has no wheel for this platform ({OS} on {ARCH}, at this version of the system)")]
+pub(super) struct NoWheel(Package);
+
+#[derive(Clone, Copy)]
+enum Installer {
+    Pip,
+    Uv,
+}
+
+/// Unpacks one package, without its dependencies, into `target`. An error ends with its remedy,
+/// unless it is [`NoWheel`].
 pub(super) fn install(package: &Package, target: &Path, patience: Patience) -> Result<()> {
-    let mut pip = LAUNCHERS
+    let (installer, launcher) = LAUNCHERS
         .into_iter()
-        .find(|launcher| answers(launcher))
-        .map(command)
-        .context("pip was not found; install Python with pip")?;
-    pip.args(["install", "--quiet", "--no-input", "--no-user"])
-        .args(["--no-deps", "--no-compile", "--disable-pip-version-check"])
-        .arg("--target")
-        .arg(target)
+        .find(|(_, launcher)| answers(launcher))
+        .context("neither pip nor uv was found; install one of them")?;
+    let name = installer.name();
+    let mut command = command(launcher);
+    installer.configure(&mut command, target, patience);
+    command
+        .args(["--no-deps", "--target"])
+        .arg(std::path::absolute(target)?)
         .arg(format!("{}=={}", package.name, package.version));
     if !package.is_stub {
-        pip.args(["--only-binary=:all:", "--python-version", WHEEL_PYTHON]);
+        command.args(["--only-binary=:all:", "--python-version", WHEEL_PYTHON]);
     }
-    if patience == Patience::Short {
-        pip.arg("--retries=0");
-        let timeouts = ["PIP_TIMEOUT", "PIP_DEFAULT_TIMEOUT"];
-        if timeouts.iter().all(|name| std::env::var_os(name).is_none()) {
-            pip.arg("--timeout=10");
+
+    let message = format!("fetching {package} with {name}");
+    let spinner = ProgressBar::new_spinner().with_message(message);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    let output = command.output();
+    spinner.finish_and_clear();
+    let output = output.with_context(|| format!("{name} did not start; mend its installation"))?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let [steps, log] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    if installer.found_no_wheel(package, &steps, &log) {
+        return Err(NoWheel(*package).into());
+    }
+    let verdict = log.lines().rev().find_map(|line| {
+        let mut prefixes = ["ERROR: ", "error: ", "cause: "].into_iter();
+        prefixes.find_map(|prefix| line.trim_start().strip_prefix(prefix))
+    });
+    let verdict = verdict.or(log.lines().last()).unwrap_or("nothing");
+    if package.is_stub {
+        bail!(
+            "{name} said \"{verdict}\"; the package on {name}'s index only fetches the libraries \
+             from NVIDIA's own index, so let this host reach that too, or name a mirror in \
+             WHEEL_STUB_PIP_INDEX_URL"
+        );
+    }
+    bail!("{name} said \"{verdict}\"; check the network and {name}'s index");
+}
+
+impl Installer {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Pip => "pip",
+            Self::Uv => "uv",
         }
     }
 
-    let spinner = ProgressBar::new_spinner().with_message(format!("fetching {package} with pip"));
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    let output = pip.output();
-    spinner.finish_and_clear();
-    let output = output.context("pip did not start; mend its installation")?;
-    if !output.status.success() {
-        let log = String::from_utf8_lossy(&output.stderr);
-        let mut lines = log.lines().rev();
-        let verdict = lines.find_map(|line| {
-            line.strip_prefix("ERROR: ")
-                .or(line.strip_prefix("error: "))
-        });
-        let verdict = verdict.or(log.lines().last()).unwrap_or("nothing");
-        let remedy = match package.is_stub {
-            true => {
-                "the package on pip's index only fetches the libraries from NVIDIA's own index, so \
-                 let this host reach that too, or name a mirror in WHEEL_STUB_PIP_INDEX_URL"
+    fn configure(self, command: &mut Command, target: &Path, patience: Patience) {
+        let is_set = |name| std::env::var_os(name).is_some();
+        match self {
+            Self::Pip => {
+                // Only at this level does pip name the wheels that it passed over.
+                command.args(["install", "-vv", "--no-input", "--no-user", "--no-compile"]);
+                command.arg("--disable-pip-version-check");
+                if patience == Patience::Short {
+                    command.arg("--retries=0");
+                    if !is_set("PIP_TIMEOUT") && !is_set("PIP_DEFAULT_TIMEOUT") {
+                        command.arg("--timeout=10");
+                    }
+                }
             }
-            false => "check the network and pip's index",
-        };
-        bail!("pip said \"{verdict}\"; {remedy}");
+            Self::Uv => {
+                // A `uv.toml` in the project's folder must not choose what all projects then load.
+                command.current_dir(target);
+                command.args(["pip", "install", "--quiet", "--link-mode=copy"]);
+                if patience == Patience::Short {
+                    command.env("UV_HTTP_RETRIES", "0");
+                }
+            }
+        }
     }
-    Ok(())
+
+    fn found_no_wheel(self, package: &Package, steps: &str, log: &str) -> bool {
+        match self {
+            // pip ends with the same words when it cannot reach the index.
+            Self::Pip => {
+                let version = format!("-{}-", package.version);
+                let is_foreign = |step: &str| {
+                    step.contains("none of the wheel's tags") && step.contains(&version)
+                };
+                log.contains("No matching distribution") && steps.lines().any(is_foreign)
+            }
+            Self::Uv => {
+                let words: Vec<_> = log.split_whitespace().collect();
+                words
+                    .join(" ")
+                    .contains("no wheels with a matching platform")
+            }
+        }
+    }
 }
 
 fn answers(launcher: &[&str]) -> bool {

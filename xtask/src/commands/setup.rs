@@ -8,7 +8,7 @@ use crate::exit::{BlameInput, Ending};
 use crate::output::print;
 use crate::runner;
 
-/// Fetch the libraries that engines need, at pinned versions, through pip.
+/// Fetch the libraries that engines need, at pinned versions, through pip or uv.
 #[derive(clap::Args)]
 #[command(
     after_help = "With no PART: ONNX Runtime for the CPU, and its WebGPU provider.
