@@ -49,6 +49,10 @@ enum Script {
     OutOfMemory,
     Rejects,
     Missing,
+    /// Lists its device, and cannot open it.
+    Unstartable,
+    /// Opens its device only with empty caches, as in a case's first process.
+    StartsOnce,
     /// Takes CUDA kernels, and writes nothing.
     Idle,
     /// Takes WGSL kernels, and never ends a call.
@@ -113,6 +117,11 @@ impl Engine for Scripted {
         let (earlier_loads, mut script) = (LOADS.fetch_add(1, Ordering::Relaxed), self.script);
         match script {
             Script::Rejects => return Err(EngineError::invalid("the script rejects this task")),
+            Script::StartsOnce if std::fs::create_dir(cache.join("started")).is_ok() => {}
+            Script::Unstartable | Script::StartsOnce => {
+                let remedy = "write another script";
+                return Err(EngineError::unavailable("the device does not open", remedy));
+            }
             Script::HangLoading => hang(),
             Script::LoadsSlower => {
                 std::thread::sleep(Duration::from_millis(300 * earlier_loads.pow(3)));

@@ -4,6 +4,8 @@ use anyhow::anyhow;
 use benchlab_engine::{EngineError, Result};
 use ort::ErrorCode;
 
+use crate::provider::webgpu;
+
 /// ONNX Runtime files these under general codes, so only their words tell them apart.
 const LACKS_FEATURE: [&str; 8] = [
     "Unknown provider option",
@@ -43,7 +45,9 @@ fn classify(code: ErrorCode, message: &str) -> EngineError {
         code,
         ErrorCode::EngineError | ErrorCode::ExecutionProviderFailure | ErrorCode::DeviceReset
     );
-    if code == ErrorCode::NotImplemented || mentions(&LACKS_FEATURE) {
+    if webgpu::adapters_enumerated(message).is_some() {
+        webgpu::refusal("this adapter")
+    } else if code == ErrorCode::NotImplemented || mentions(&LACKS_FEATURE) {
         EngineError::unsupported(format!("ONNX Runtime cannot run this: {message}"))
     } else if is_runtimes_fault || mentions(&LACKS_MEMORY) || mentions(&DEVICE_FAILED) {
         anyhow!("ONNX Runtime failed: {message}").into()

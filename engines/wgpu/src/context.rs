@@ -42,8 +42,11 @@ impl Context {
             ..Default::default()
         };
         let info = adapter.get_info();
-        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
-            .with_context(|| format!("cannot open {}", info.name))?;
+        let (device, queue) =
+            pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| {
+                let remedy = "update the GPU's driver, or choose another adapter with `--device`";
+                EngineError::unavailable(format!("cannot open {}: {error}", info.name), remedy)
+            })?;
 
         let fault = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (Arc::clone(&fault), Arc::clone(&fault));

@@ -91,7 +91,7 @@ pub fn run(
 
     let scratch = cache::scratch()?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(plan.run.seed);
-    for visit in visits(&plan.method) {
+    for (round, visit) in visits(&plan.method).into_iter().enumerate() {
         // Every round has its own order, so that drift and neighbours fall on all cases alike.
         cases.shuffle(&mut random);
         let mut surviving = Vec::new();
@@ -100,7 +100,14 @@ pub fn run(
                 surviving.push((id, ready));
                 continue;
             }
-            let replicate = replicate(&id, &ready, visit, plan, &workers, scratch.path())?;
+            let mut replicate = replicate(&id, &ready, visit, plan, &workers, scratch.path())?;
+            // An engine that started in an earlier round is not missing from this host: it broke.
+            if let (Outcome::Unavailable { reason }, 1..) = (&replicate.outcome, round) {
+                replicate.outcome = Outcome::Crashed {
+                    reason: format!("the engine no longer starts: {reason}"),
+                    log_tail: String::new(),
+                };
+            }
             let has_answer = replicate.outcome.status().has_answer();
             if visit.is_reported || !has_answer {
                 write(Line::Replicate(replicate.into()))?;

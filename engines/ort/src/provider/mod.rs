@@ -4,7 +4,7 @@ mod cpu;
 mod cuda;
 mod nvidia;
 mod tensorrt;
-mod webgpu;
+pub(crate) mod webgpu;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

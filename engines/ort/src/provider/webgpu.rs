@@ -3,17 +3,20 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use benchlab_engine::{Device, DeviceKind, EngineError, Result};
+use benchlab_engine::{DType, Device, DeviceKind, EngineError, Result};
+use benchlab_graph::onnx::GraphBuilder;
+use ort::session::Session;
 use ort::session::builder::SessionBuilder;
 use wgpu::{AdapterInfo, Backends, DeviceType, Instance, InstanceDescriptor, InstanceFlags};
 
 use super::{Provider, Registered, Request};
 use crate::error::Classify;
 use crate::library::{self, Library};
-use crate::options;
+use crate::options::{self, Options};
 
 const NAME: &str = "WebGpuExecutionProvider";
-const DRIVER_REMEDY: &str = "install a current Vulkan, Metal or Direct3D 12 driver";
+const DRIVER_REMEDY: &str = "install a current Vulkan, Metal or Direct3D 12 driver, such as the \
+    latest lavapipe (conda-forge's mesa-lavapipe) to run in software";
 
 /// Graph capture is left out: a replay would not read the inputs of the call.
 const OPTIONS: [&str; 10] = [
@@ -77,13 +80,18 @@ impl Provider for WebGpu {
         if adapters.is_empty() {
             return Err(EngineError::unavailable("no adapter", DRIVER_REMEDY));
         }
-        self.open(folders)?;
+        let accepted = accepted_adapters(self.open(folders)?)?;
         adapters.sort_by_key(|adapter| match adapter.device_type {
             DeviceType::DiscreteGpu => 0,
             DeviceType::IntegratedGpu => 1,
             DeviceType::Cpu => 2,
             DeviceType::VirtualGpu | DeviceType::Other => 3,
         });
+        if accepted == 0 {
+            let Device { name, driver, .. } = describe((0, adapters.remove(0)));
+            return Err(refusal(&format!("{name} ({})", driver.unwrap_or_default())));
+        }
+        adapters.truncate(accepted);
         Ok(adapters.into_iter().enumerate().map(describe).collect())
     }
 
@@ -105,17 +113,50 @@ impl Provider for WebGpu {
             let hidden = hidden.unwrap_or_default() + "*lvp*,*swiftshader*";
             library::set_variable("VK_LOADER_DRIVERS_DISABLE", &hidden);
         }
-        // An empty list of devices would be accepted, and everything would run on the CPU.
-        let device = request.library.device_of(NAME).ok_or_else(|| {
-            EngineError::unavailable("the WebGPU provider offers no device", DRIVER_REMEDY)
-        })?;
-        let options = request.options.into_iter();
-        let options: Vec<_> = options
-            .map(|(name, to)| (format!("{NAME}.{name}"), to))
-            .collect();
-        let session = session.with_devices([device], Some(&options));
-        session.or_rejected().map(Registered::from)
+        attach(session, request.library, request.options).map(Registered::from)
     }
+}
+
+/// From the error with which the provider refuses an adapter's index, how many adapters it has.
+pub(crate) fn adapters_enumerated(error: &str) -> Option<usize> {
+    let (_, rest) = error.split_once("Dawn enumerated ")?;
+    rest.split(' ').next()?.parse().ok()
+}
+
+/// Dawn passes over an adapter whose driver lacks a feature that WebGPU requires.
+pub(crate) fn refusal(adapter: &str) -> EngineError {
+    let reason = format!("ONNX Runtime's WebGPU provider does not accept {adapter}");
+    EngineError::unavailable(reason, DRIVER_REMEDY)
+}
+
+/// The provider counts its adapters only when it refuses an index. Asking so opens no device.
+fn accepted_adapters(library: &Library) -> Result<usize> {
+    let mut graph = GraphBuilder::new("probe", 17);
+    let input = graph.input("x", DType::F32, &[1]);
+    let output = graph.node("Relu", &[&input]);
+    graph.output(&output, "y", DType::F32);
+    let options = [("adapterIndex".to_owned(), u16::MAX.to_string())];
+    let session = Session::builder(&library.environment).or_failed()?;
+    let mut session = attach(session, library, options.into())?;
+    match session.commit_from_memory(&graph.finish().to_bytes()) {
+        Ok(_) => Ok(usize::MAX),
+        Err(error) => adapters_enumerated(error.message()).ok_or_else(|| {
+            let cause = error.message().lines().next().unwrap_or_default();
+            let reason = format!("the WebGPU provider does not start: {cause}");
+            EngineError::unavailable(reason, DRIVER_REMEDY)
+        }),
+    }
+}
+
+fn attach(session: SessionBuilder, library: &Library, options: Options) -> Result<SessionBuilder> {
+    // An empty list of devices would be accepted, and everything would run on the CPU.
+    let device = library.device_of(NAME).ok_or_else(|| {
+        EngineError::unavailable("the WebGPU provider offers no device", DRIVER_REMEDY)
+    })?;
+    let options: Vec<_> = (options.into_iter())
+        .map(|(name, to)| (format!("{NAME}.{name}"), to))
+        .collect();
+    session.with_devices([device], Some(&options)).or_rejected()
 }
 
 fn describe((index, adapter): (usize, AdapterInfo)) -> Device {
