@@ -46,6 +46,7 @@ pub struct Summary {
 
 #[derive(Debug, Serialize)]
 pub struct Replay<'a> {
+    pub case: &'a str,
     pub benchmark: &'a str,
     pub metric: &'a str,
     pub host: &'a str,
@@ -96,7 +97,7 @@ impl<'a> Backtest<'a> {
         let row = |(series, alarm): &(&Replay, &Alarm)| -> Vec<Cell> {
             vec![
                 alarm.verdict.cell(),
-                format!("{} {} on {}", series.benchmark, series.metric, series.host).into(),
+                format!("{} {} on {}", series.case, series.metric, series.host).into(),
                 alarm.at.clone().into(),
                 alarm.percent.map(text::percent).unwrap_or_default().into(),
                 alarm
@@ -213,6 +214,7 @@ impl<'a> Replay<'a> {
             change.worse == Some(true) && change.matters && change.index >= WARM_UP
         });
         Self {
+            case: key.case_id(),
             benchmark: &key.benchmark,
             metric: &key.metric,
             host: &key.host,

@@ -237,14 +237,14 @@ fn newest_changes(report: &Report) -> Vec<Value> {
         row["series"] = json!(key.id());
         row["time"] = json!(source(place, change).time().map(|time| time.as_second()));
         let words = [
-            ("name", &key.benchmark),
+            ("name", key.case_id()),
             ("host", &key.host),
             ("metric", &key.metric),
             ("unit", &key.unit),
         ];
         for (field, word) in words
             .into_iter()
-            .chain([("sparkline", &report.trends[place].sparkline)])
+            .chain([("sparkline", report.trends[place].sparkline.as_str())])
         {
             row[field] = json!(word);
         }

@@ -86,7 +86,7 @@ pub(super) fn list(report: &Report) -> Vec<Listed<'_>> {
             Listed {
                 case: CaseId::new(&key.host, &key.benchmark),
                 series: key.id(),
-                name: &key.benchmark,
+                name: key.case_id(),
                 host: &key.host,
                 metric: &key.metric,
                 unit: &key.unit,

@@ -197,7 +197,9 @@ impl<'a> Case<'a> {
             .flat_map(|latest| &latest.distributions)
             .chain(imported);
         Page {
-            name: self.benchmark,
+            name: places
+                .first()
+                .map_or(self.benchmark, |&place| all[place].key.case_id()),
             host: self.host,
             series: places
                 .iter()

@@ -50,6 +50,7 @@ impl<'a> Listing<'a> {
     pub fn json(&self) -> impl Serialize + '_ {
         #[derive(Serialize)]
         struct Entry<'a> {
+            case: &'a str,
             benchmark: &'a str,
             metric: &'a str,
             unit: &'a str,
@@ -65,6 +66,7 @@ impl<'a> Listing<'a> {
             groups: Vec<serde_json::Value>,
         }
         let entry = |&(Series { key, points }, trend): &(&'a Series, &'a SeriesTrend)| Entry {
+            case: key.case_id(),
             benchmark: &key.benchmark,
             metric: &key.metric,
             unit: &key.unit,
@@ -201,7 +203,7 @@ impl<'a> Listing<'a> {
         } else {
             String::new()
         };
-        format!("{} {}{host}", key.benchmark, key.metric).into()
+        format!("{} {}{host}", key.case_id(), key.metric).into()
     }
 }
 
@@ -267,7 +269,7 @@ impl Group<'_> {
             };
             vec![
                 Cell::new(word, tone),
-                format!("{} {}", key.benchmark, key.metric).into(),
+                format!("{} {}", key.case_id(), key.metric).into(),
                 change.percent.map(text::percent).unwrap_or_default().into(),
                 display(change.before, &key.unit).into(),
                 display(change.after, &key.unit).into(),
