@@ -1,6 +1,7 @@
 //! The options and the store that the history commands share.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use benchlab_analysis::document::Document;
@@ -8,6 +9,7 @@ use benchlab_analysis::gate::{Judgement, UnknownRun, View};
 use benchlab_analysis::history::{Filter, History, Pattern, Selector};
 use benchlab_analysis::settings::Settings;
 use benchlab_analysis::store::{Damage, Depth, Store};
+use benchlab_datasets::{cache, hash};
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
@@ -105,9 +107,7 @@ impl StoreArgs {
             }
         };
         // Without a cache, a bucket is only slower.
-        let cache = benchlab_datasets::cache::root()
-            .ok()
-            .map(|root| root.join("stores"));
+        let cache = cache::root().ok().map(|root| root.join("stores"));
         Store::open_with_cache(&location, cache.as_deref()).bad_input()
     }
 }
@@ -172,7 +172,13 @@ impl VerdictArgs {
 
     pub(crate) fn print(self, judgement: &Judgement) -> Result<Ending> {
         match self.format {
-            Format::Table => output::print(judgement.table(self.view(), &configured_hosts()))?,
+            Format::Table => {
+                let mut table = judgement.table(self.view(), &configured_hosts());
+                if !self.details {
+                    table.move_errors_to_logs(save_log);
+                }
+                output::print(table.terminal())?
+            }
             Format::Markdown => {
                 output::print(judgement.markdown(self.view(), &configured_hosts()))?
             }
@@ -219,6 +225,14 @@ pub(crate) fn blame_unknown_run<T>(result: Result<T>) -> Result<T> {
         Err(error) if error.is::<UnknownRun>() => Err(error).bad_input(),
         other => other,
     }
+}
+
+/// Written from the record, so that it is on this machine whichever host and run it comes from.
+fn save_log(error: &str) -> Option<PathBuf> {
+    const NAME: &str = "error.log";
+    let write = |folder: &Path| Ok(std::fs::write(folder.join(NAME), output::printable(error))?);
+    let folder = cache::entry("logs", &hash::of_bytes(error)[..12], write);
+    Some(folder.ok()?.join(NAME))
 }
 
 /// They only complete a hint, which is no reason to withhold the verdicts.

@@ -72,21 +72,35 @@ impl Quantity {
 
 /// Three significant digits in a fitting multiple: `9.12 µs`, `32.0 MB`, `225 M states/s`.
 pub fn display(value: f64, unit: &str) -> String {
+    let (size, name) = multiple(value, unit);
+    let text = format!("{} {name}", three_digits(value / size));
+    text.trim_end().to_owned()
+}
+
+/// The ends of an interval, in the multiple in which [`display`] shows `value`: `8.90–10.2`.
+pub fn display_range((low, high): (f64, f64), value: f64, unit: &str) -> String {
+    let (size, _) = multiple(value, unit);
+    format!("{}–{}", three_digits(low / size), three_digits(high / size))
+}
+
+/// The size and name of the multiple of `unit` that fits `value`.
+fn multiple(value: f64, unit: &str) -> (f64, String) {
     let multiples: &[&str] = match unit {
         NANOSECONDS => &["ns", "µs", "ms", "s"],
         BYTES => &["B", "kB", "MB", "GB", "TB"],
         "bytes/s" => &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"],
         _ => &["", "k", "M", "G", "T"],
     };
-    let (mut scaled, mut step) = (value, 0);
-    while scaled.abs() >= 999.5 && step + 1 < multiples.len() {
-        scaled /= 1000.0;
+    let (mut size, mut step) = (1.0, 0);
+    while (value / size).abs() >= 999.5 && step + 1 < multiples.len() {
+        size *= 1000.0;
         step += 1;
     }
     let unit = if multiples[0].is_empty() { unit } else { "" };
-    let words = [&three_digits(scaled), multiples[step], unit];
-    let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
-    words.join(" ")
+    (
+        size,
+        format!("{} {unit}", multiples[step]).trim().to_owned(),
+    )
 }
 
 fn three_digits(value: f64) -> String {
@@ -140,5 +154,6 @@ mod tests {
         assert_eq!(display(32e6, "bytes"), "32.0 MB");
         assert_eq!(display(2.246e8, "states/s"), "225 M states/s");
         assert_eq!(display(0.25, "W"), "0.250 W");
+        assert_eq!(display_range((940.0, 1.39e6), 120e3, "ns"), "0.940–1390");
     }
 }

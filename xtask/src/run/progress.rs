@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
+use std::time::{Duration, Instant};
 
 use benchlab_measure::lifecycle::visits;
 use benchlab_measure::plan::Plan;
@@ -11,6 +12,8 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, 
 use crate::output::{printable, say};
 
 const TEMPLATE: &str = "{prefix:.bold} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}";
+/// Often enough to show that a long run is alive, and seldom enough not to bury a short one's table.
+const BETWEEN_LOG_LINES: Duration = Duration::from_secs(60);
 
 pub(super) struct Display {
     bars: MultiProgress,
@@ -23,7 +26,7 @@ pub(super) struct HostProgress {
     visits_per_case: u64,
     /// By case, the replicates still to come.
     pending: HashMap<String, u64>,
-    round: Option<(Pass, u32)>,
+    last_logged: Option<Instant>,
 }
 
 impl Display {
@@ -59,7 +62,7 @@ impl Display {
                 .filter(|visit| visit.is_reported)
                 .count() as u64,
             pending: HashMap::new(),
-            round: None,
+            last_logged: None,
         }
     }
 }
@@ -92,8 +95,9 @@ impl HostProgress {
                     Pass::Resources => "memory".to_owned(),
                     Pass::Verify => format!("process {}", replicate.index + 1),
                 };
-                let round = Some((replicate.pass, replicate.index));
-                if self.writes_log && std::mem::replace(&mut self.round, round) != round {
+                let is_due = |last: Instant| last.elapsed() >= BETWEEN_LOG_LINES;
+                if self.writes_log && self.last_logged.is_none_or(is_due) {
+                    self.last_logged = Some(Instant::now());
                     say(format_args!(
                         "{}: {stage}, {} cases",
                         self.bar.prefix(),

@@ -288,17 +288,51 @@ fn the_table_fits_names_the_fastest_and_keeps_names_as_text() {
     assert_mentions(
         &table,
         &[
-            "tie: cpu, cuda",
-            "ε25%  cpu\n",
+            "= is a tie",
             "checked against the reference",
+            "25% of the tolerance",
             "9 no-baseline",
         ],
+    );
+    let row = |start| -> Vec<_> {
+        let from = &table[table.find(start).unwrap()..];
+        let cells = from.lines().flat_map(|line| line.split("  "));
+        cells
+            .map(str::trim)
+            .filter(|cell| !cell.is_empty())
+            .collect()
+    };
+    assert_eq!(row("case ")[1..8], engines);
+    assert_eq!(row("wide")[1..3], ["9.95 µs *", "19.9 µs"]);
+    assert_eq!(row("a|<b>")[1..3], ["995 ns =", "997 ns ="]);
+    assert!(
+        !table.contains('±') && !table.contains("history:latency"),
+        "{table}"
     );
     let markdown = sandbox.run("gate --format markdown").expect(0).stdout;
     assert!(
         markdown.starts_with("PASS") && markdown.contains(r"a\|&lt;b&gt;"),
         "{markdown}"
     );
+}
+
+#[test]
+fn gate_and_trend_give_a_case_one_name() {
+    let sandbox = Sandbox::new();
+    let id = "mnist/batch=8@cpu";
+    let nights = (0..24).map(|day| {
+        let mut part = night(day, &[("mnist@cpu", if day < 16 { 1e4 } else { 2e4 })]);
+        part.cases[0].default_axes = part.cases[0].axes.clone();
+        part
+    });
+    store(&sandbox, nights);
+    for (line, code) in [("gate", 1), ("trend", 0), ("gate --backtest", 0)] {
+        let table = sandbox.run(line).expect(code).stdout;
+        assert!(
+            table.contains(id) && !table.contains("mnist@cpu"),
+            "{table}"
+        );
+    }
 }
 
 #[test]

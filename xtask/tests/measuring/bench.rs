@@ -117,17 +117,17 @@ fn a_missing_engine_fails_the_run_only_when_it_was_named() {
         "two.toml",
         "name = 'two'\nkind = 'linucb'\nengines = ['cpu', 'scripted-missing']",
     );
-    let mut unnamed = sandbox.command(&format!("bench two.toml --quick {BRIEFLY}"));
-    let table = Ran::from(
-        unnamed
-            .env("BENCHLAB_SCRIPTED", "missing")
-            .output()
-            .unwrap(),
-    )
-    .expect(0)
-    .stdout;
+    let [table, details] = ["", "--details"].map(|more| {
+        let mut unnamed = sandbox.command(&format!("bench two.toml --quick {BRIEFLY} {more}"));
+        let output = unnamed.env("BENCHLAB_SCRIPTED", "missing").output();
+        Ran::from(output.unwrap()).expect(0).stdout
+    });
     assert_mentions(
         &table,
+        &["unavailable: scripted-missing; `benchlab doctor`"],
+    );
+    assert_mentions(
+        &details,
         &["the scripted driver is gone", "write another script"],
     );
     assert!(

@@ -82,6 +82,32 @@ fn a_crash_costs_one_case_and_leaves_the_tail_of_its_log() {
 }
 
 #[test]
+fn an_engine_that_cannot_start_is_unavailable_unless_it_started_before() {
+    let result = bench(&Sandbox::new(), &["unstartable", "starts-once"], BRIEFLY);
+    assert_eq!(case(&result, "unstartable")["status"], "unavailable");
+    assert_eq!(case(&result, "starts-once")["status"], "crashed");
+}
+
+#[test]
+fn a_long_error_is_said_once_with_the_path_of_its_log() {
+    let sandbox = Sandbox::new();
+    let line = format!("bench linucb --set batch=8,16,32 --engine scripted-panic {BRIEFLY}");
+    let table = sandbox.run(&line).expect(1).stdout;
+    assert_eq!(table.matches("the process ended").count(), 1, "{table}");
+    assert!(!table.contains("the script panics"), "{table}");
+    let log = table
+        .lines()
+        .find_map(|line| line.strip_prefix("    log: "));
+    let log = std::fs::read_to_string(log.unwrap()).unwrap();
+    assert_mentions(&log, &["the script panics"]);
+    // A pull request's reader cannot open this machine's files.
+    for more in ["--details", "--format markdown"] {
+        let whole = sandbox.run(&format!("{line} {more}")).expect(1).stdout;
+        assert_mentions(&whole, &["the script panics"]);
+    }
+}
+
+#[test]
 fn loading_and_calling_each_have_a_deadline() {
     let sandbox = Sandbox::new();
     sandbox.write(

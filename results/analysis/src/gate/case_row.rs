@@ -93,12 +93,15 @@ impl CaseRow {
         }
     }
 
-    /// The engine and device number, and a warning if the device only imitates a GPU.
+    /// The engine, with the device's number if that is not its first.
+    pub fn engine_label(&self) -> &str {
+        let label = self.id.rsplit_once('@');
+        label.map_or(&self.engine, |(_, label)| label)
+    }
+
+    /// The label, and a warning if the device only imitates a GPU.
     pub fn engine_title(&self) -> String {
-        let label = self
-            .id
-            .rsplit_once('@')
-            .map_or(&*self.engine, |(_, label)| label);
+        let label = self.engine_label();
         let warning = if self.device_kind == Some(DeviceKind::Software) {
             " (software)"
         } else {

@@ -8,6 +8,7 @@ mod history_gate;
 mod host_run;
 mod imported;
 mod latest;
+mod legend;
 mod noise;
 mod picks;
 mod presence;
@@ -134,11 +135,11 @@ impl Judgement {
 
     /// For a terminal, where the end is what stays in sight: results, then verdicts.
     /// `hosts` are those that `--host` can reach.
-    pub fn table(&self, view: View, hosts: &[String]) -> String {
+    pub fn table(&self, view: View, hosts: &[String]) -> Document {
         let mut document = self.results(view);
         document.append(self.verdicts(view, hosts));
         document.append(self.conclusion(view));
-        document.terminal()
+        document
     }
 
     /// For a pull request, which is read from the top: the verdict, the worst change, the results.

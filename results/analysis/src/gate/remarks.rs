@@ -1,5 +1,6 @@
 //! What stands under a host's results: reasons, notes and profiles.
 
+use benchlab_record::Status;
 use benchlab_record::units::{NANOSECONDS, display};
 
 use super::grouping::{distinct, grouped};
@@ -13,7 +14,8 @@ const PROFILE_STEPS: usize = 12;
 pub(super) fn remarks(document: &mut Document, cases: &[&CaseRow], view: View) {
     let mut said: Vec<(String, String, &CaseRow)> = Vec::new();
     for case in cases {
-        if !case.status.has_answer() && !case.status.is_failure() {
+        let is_only_counted = case.status == Status::Skipped && !view.details;
+        if !case.status.has_answer() && !case.status.is_failure() && !is_only_counted {
             said.push((
                 case.status.to_string(),
                 case.reason.clone().unwrap_or_default(),
@@ -50,10 +52,22 @@ pub(super) fn remarks(document: &mut Document, cases: &[&CaseRow], view: View) {
             }
             _ => distinct(entries.iter().map(|entry| entry.2.id.as_str())).join(", "),
         };
-        document.item(
-            Cell::new(format!("{label}:"), Tone::Faint),
-            format!("{subjects}: {remark}"),
-        );
+        let label = Cell::new(format!("{label}:"), Tone::Faint);
+        document.error(label, subjects, remark);
+    }
+}
+
+/// `engines` are those that cannot run on a host, each with its reason.
+pub(super) fn unavailable(document: &mut Document, engines: &[(&str, &str)], view: View) {
+    let label = || Cell::new("unavailable:", Tone::Faint);
+    if view.details {
+        for (engine, reason) in engines {
+            document.error(label(), *engine, *reason);
+        }
+    } else if !engines.is_empty() {
+        let names: Vec<_> = engines.iter().map(|(engine, _)| *engine).collect();
+        let names = names.join(", ");
+        document.item(label(), format!("{names}; `benchlab doctor` says why"));
     }
 }
 

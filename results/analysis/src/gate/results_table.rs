@@ -1,12 +1,13 @@
-//! The upper half of the gate table: for each host and workload, the engines side by side.
+//! The upper half of the gate table: for each host, its cases as rows and its engines as columns.
 
-use benchlab_record::units::display;
-use benchlab_record::{Case, Checked, Estimate, Status, metric};
+use benchlab_record::units::{display, display_range};
+use benchlab_record::{Case, DeviceKind, Status, metric};
 
 use super::grouping::{distinct, grouped};
-use super::remarks::{profile, remarks};
+use super::legend::{Legend, Mark, how_checked, share};
+use super::remarks::{profile, remarks, unavailable};
 use super::{CaseRow, Fastest, Judgement, View, fastest};
-use crate::document::{Cell, Document, Tone, WIDTH};
+use crate::document::{Cell, Document, Tone};
 use crate::text;
 
 /// A metric that tells the kind of workload, and what such a workload shows: for a language
@@ -41,65 +42,76 @@ impl Judgement {
                 hosts.push((name, Vec::new()));
             }
         }
+        let mut legend = Legend::default();
         for (host, mut cases) in hosts {
             document.heading(self.host_title(host));
-            let mut unavailable = self.unavailable_engines();
-            unavailable.retain(|(on, ..)| on == host);
+            let lacking = self.unavailable_engines().into_iter();
+            let lacking: Vec<_> = lacking
+                .filter_map(|(on, engine, reason)| (on == host).then_some((engine, reason)))
+                .collect();
             cases.retain(|case| {
                 case.status != Status::Unavailable
-                    || unavailable
-                        .iter()
-                        .all(|(_, engine, _)| *engine != case.engine)
+                    || lacking.iter().all(|(engine, _)| *engine != case.engine)
             });
-            for (device, cases) in grouped(
-                cases.iter().copied().filter(|case| case.device.is_some()),
+            let engines = self.in_engine_order(host, &cases);
+            for (device, engines) in grouped(
+                engines.iter().copied().filter(|case| case.device.is_some()),
                 |case| case.device.clone(),
             ) {
-                let engines = distinct(cases.iter().map(|case| case.engine_title()));
+                let labels: Vec<_> = engines.iter().map(|case| case.engine_label()).collect();
                 document.item(
-                    Cell::new(format!("{}:", engines.join(", ")), Tone::Faint),
+                    Cell::new(format!("{}:", labels.join(", ")), Tone::Faint),
                     device.unwrap_or_default(),
                 );
             }
-            for (workload, cases) in grouped(cases.iter().copied(), |case| &case.workload) {
-                workload_table(&mut document, workload, &cases, view);
+            unavailable(&mut document, &lacking, view);
+
+            let mut rows = Vec::new();
+            for (_, cases) in grouped(cases.iter().copied(), |case| &case.workload) {
+                let headlines = headlines(&cases);
+                for (name, cases) in grouped(cases.iter().copied(), |case| {
+                    Case::name_point(&case.workload, &case.axes)
+                }) {
+                    let on = |engine: &&CaseRow| {
+                        let mut cases = cases.iter().copied();
+                        cases.find(|case| case.engine_label() == engine.engine_label())
+                    };
+                    let point = Point {
+                        name,
+                        columns: engines.iter().map(on).collect(),
+                    };
+                    rows.extend(point.rows(&headlines, view, &mut legend));
+                }
             }
+            let titles = engines.iter().map(|case| title(case, &mut legend));
+            let header = std::iter::once(Cell::new("case", Tone::Faint)).chain(titles);
+            document.gap();
+            document.grid(header.collect(), rows);
+            document.sentences(legend.unsaid().chain(how_checked(&cases)), Tone::Faint);
             remarks(&mut document, &cases, view);
-            for (_, engine, reason) in unavailable {
-                document.item(
-                    Cell::new(format!("{engine} could not run:"), Tone::Warning),
-                    reason,
-                );
-            }
             cases
                 .iter()
                 .for_each(|case| profile(&mut document, case, view));
         }
-        let has_interval = |case: &CaseRow| {
-            case.metrics
-                .values()
-                .any(|estimate| estimate.interval.is_some())
-        };
-        let has_error = |case: &CaseRow| case.evidence.worst_error.is_some();
-        let legend = [
-            (
-                self.cases.iter().any(has_interval),
-                "± is the reach of a 90% interval.",
-            ),
-            (
-                self.cases.iter().any(has_error),
-                "ε is the worst error, as a share of the tolerance.",
-            ),
-        ];
-        let legend: Vec<_> = legend
-            .into_iter()
-            .filter_map(|(is_used, meaning)| is_used.then_some(meaning))
-            .collect();
-        if !legend.is_empty() {
-            document.gap();
-            document.line(Cell::new(legend.join(" "), Tone::Faint));
-        }
         document
+    }
+
+    /// One case for each engine and device, in the order in which the host lists its engines.
+    fn in_engine_order<'a>(&self, host: &str, cases: &[&'a CaseRow]) -> Vec<&'a CaseRow> {
+        let headers = self.parts.iter().map(|part| &part.header);
+        let listed: Vec<_> = headers
+            .filter(|header| header.host.name == host)
+            .flat_map(|header| &header.engines)
+            .collect();
+        let groups = grouped(cases.iter().copied(), CaseRow::engine_label).into_iter();
+        let mut engines: Vec<_> = groups
+            .filter_map(|(_, cases)| cases.into_iter().min_by_key(|case| case.device.is_none()))
+            .collect();
+        engines.sort_by_key(|case| {
+            let index = listed.iter().position(|engine| engine.name == case.engine);
+            index.unwrap_or(listed.len())
+        });
+        engines
     }
 
     fn host_title(&self, host: &str) -> String {
@@ -129,121 +141,71 @@ impl Judgement {
     }
 }
 
-fn workload_table(document: &mut Document, workload: &str, cases: &[&CaseRow], view: View) {
-    let engines = distinct(cases.iter().map(|case| case.engine_title()));
-    let points = grouped(cases.iter().copied(), |case| {
-        Case::name_point("", &case.axes)
-    });
-    let mut shared = cases[0].axes.clone();
-    shared.retain(|name, value| cases.iter().all(|case| case.axes.get(name) == Some(value)));
-    let headlines = headlines(cases);
-    let mut metrics = headlines.clone();
-    if view.details {
-        metrics = distinct(metrics.into_iter().chain(all_metrics(cases)));
-    }
-    // Each row: its label, a cell for each engine, and the fastest.
-    let mut rows: Vec<(Cell, Vec<Cell>, Cell)> = Vec::new();
-    for (_, cases) in &points {
-        let own: Vec<_> = (cases[0].axes.iter())
-            .filter(|(name, _)| !shared.contains_key(*name))
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect();
-        let across = |cell: &dyn Fn(&CaseRow) -> Cell| -> Vec<Cell> {
-            let on = |engine: &String| cases.iter().find(|case| case.engine_title() == *engine);
-            engines
-                .iter()
-                .map(|engine| on(engine).map(|case| cell(case)).unwrap_or_default())
-                .collect()
-        };
-        if metrics.is_empty() {
-            rows.push((
-                own.join(",").into(),
-                across(&|case| value_cell(case, "", true)),
-                Cell::default(),
-            ));
-        } else if metrics.len() > 1 && !own.is_empty() {
-            rows.push((
-                own.join(",").into(),
-                across(&|_| Cell::default()),
-                Cell::default(),
-            ));
-        }
-        for (place, metric) in metrics.iter().enumerate() {
-            let label = match (metrics.len(), own.is_empty()) {
-                (_, true) => (*metric).to_owned(),
-                (1, false) => own.join(","),
-                _ => format!("  {metric}"),
-            };
-            let best = headlines
-                .contains(metric)
-                .then(|| fastest_cell(cases, metric));
-            rows.push((
-                label.into(),
-                across(&|case| value_cell(case, metric, place == 0)),
-                best.unwrap_or_default(),
-            ));
-            if view.details && cases.iter().any(|case| case.roofline.contains_key(*metric)) {
-                let share = |case: &CaseRow| {
-                    case.roofline
-                        .get(*metric)
-                        .cloned()
-                        .unwrap_or_default()
-                        .into()
-                };
-                rows.push(("    roofline".into(), across(&share), Cell::default()));
-            }
-        }
-    }
-    let name = Case::name_point(workload, &shared);
-    let shown = if let ([metric], 2..) = (metrics.as_slice(), points.len()) {
-        format!("{metric}, ")
-    } else {
-        String::new()
-    };
-    document.gap();
-    document.line(Cell::new(
-        format!("{name}: {shown}{}", how_checked(cases)),
-        Tone::Strong,
-    ));
-    side_by_side(document, &engines, &rows);
+/// One point of a workload's axes, with its case on each engine that has one.
+struct Point<'a> {
+    name: String,
+    columns: Vec<Option<&'a CaseRow>>,
 }
 
-/// As many tables as it takes to keep within the width.
-fn side_by_side(document: &mut Document, engines: &[String], rows: &[(Cell, Vec<Cell>, Cell)]) {
-    let widest = |cells: &mut dyn Iterator<Item = &Cell>| cells.map(Cell::width).max().unwrap_or(0);
-    let best_width = widest(&mut rows.iter().map(|row| &row.2));
-    let fixed = widest(&mut rows.iter().map(|row| &row.0))
-        + if best_width > 0 {
-            best_width.max(7) + 2
+impl Point<'_> {
+    /// One row where latency is the whole story, and otherwise a row for each metric under the name.
+    fn rows(&self, headlines: &[&str], view: View, legend: &mut Legend) -> Vec<Vec<Cell>> {
+        let cases: Vec<_> = self.columns.iter().copied().flatten().collect();
+        if !view.details && cases.iter().all(|case| case.status == Status::Skipped) {
+            return Vec::new();
+        }
+        let mut metrics = headlines.to_vec();
+        if view.details {
+            metrics = distinct(metrics.into_iter().chain(all_metrics(&cases)));
+        }
+        let mut rows = Vec::new();
+        if metrics.is_empty() || cases.iter().all(|case| case.metrics.is_empty()) {
+            rows.push(self.row(&self.name, status_cell));
+        } else if metrics == [metric::LATENCY] {
+            legend.note(Mark::Latency);
+            let best = fastest(&cases, metric::LATENCY);
+            rows.push(self.row(&self.name, |case| {
+                value_cell(case, metric::LATENCY, best.as_ref(), legend)
+                    .unwrap_or_else(|| status_cell(case))
+            }));
         } else {
-            0
-        };
-    let width = |column: usize| {
-        widest(&mut rows.iter().map(|row| &row.1[column])).max(engines[column].len()) + 2
-    };
-    let mut start = 0;
-    while start < engines.len() {
-        let fits = |end: &usize| fixed + (start..*end).map(width).sum::<usize>() <= WIDTH;
-        let end = (start + 1..=engines.len())
-            .take_while(fits)
-            .last()
-            .unwrap_or(start + 1);
-        let has_best = end == engines.len() && best_width > 0;
-        let names = engines[start..end].iter().map(String::as_str);
-        let header: Vec<_> = std::iter::once("")
-            .chain(names)
-            .chain(has_best.then_some("fastest"))
-            .collect();
-        let row = |(label, cells, best): &(Cell, Vec<Cell>, Cell)| {
-            std::iter::once(label)
-                .chain(&cells[start..end])
-                .chain(has_best.then_some(best))
-                .cloned()
-                .collect()
-        };
-        document.table(&header, rows.iter().map(row).collect());
-        start = end;
+            rows.push(self.row(&self.name, |_| Cell::default()));
+            for (index, metric) in metrics.iter().enumerate() {
+                let best = fastest(&cases, metric).filter(|_| headlines.contains(metric));
+                rows.push(self.row(&format!("  {metric}"), |case| {
+                    let is_absent = case.status.has_answer();
+                    let otherwise = || (index == 0 || is_absent).then(|| status_cell(case));
+                    let cell = value_cell(case, metric, best.as_ref(), legend);
+                    cell.or_else(otherwise).unwrap_or_default()
+                }));
+                if view.details && cases.iter().any(|case| case.roofline.contains_key(*metric)) {
+                    let share = |case: &CaseRow| case.roofline.get(*metric).map(Cell::from);
+                    rows.push(self.row("    roofline", |case| share(case).unwrap_or_default()));
+                }
+            }
+        }
+        if view.details && cases.iter().any(|case| case.evidence.worst_error.is_some()) {
+            let error = |case: &CaseRow| case.evidence.worst_error.map(share);
+            rows.push(self.row("  error / tolerance", |case| {
+                error(case).unwrap_or_default().into()
+            }));
+        }
+        rows
     }
+
+    fn row(&self, name: &str, mut cell: impl FnMut(&CaseRow) -> Cell) -> Vec<Cell> {
+        let cells = self.columns.iter().map(|case| case.map(&mut cell));
+        let cells = cells.map(Option::unwrap_or_default);
+        std::iter::once(name.into()).chain(cells).collect()
+    }
+}
+
+fn title(case: &CaseRow, legend: &mut Legend) -> Cell {
+    let title = Cell::new(case.engine_label(), Tone::Faint);
+    if case.device_kind != Some(DeviceKind::Software) {
+        return title;
+    }
+    title.with_aside(legend.note(Mark::Software))
 }
 
 fn all_metrics<'a>(cases: &[&'a CaseRow]) -> Vec<&'a str> {
@@ -268,82 +230,44 @@ fn headlines<'a>(cases: &[&'a CaseRow]) -> Vec<&'a str> {
     }
 }
 
-fn value_cell(case: &CaseRow, metric: &str, is_first: bool) -> Cell {
-    let error = case
-        .evidence
-        .worst_error
-        .filter(|_| is_first)
-        .map(|error| format!(" ε{}", share(error)))
-        .unwrap_or_default();
-    match case.metrics.get(metric) {
-        Some(estimate) => format!("{}{error}", with_interval(estimate)).into(),
-        None if case.status == Status::Verified => format!("verified{error}").into(),
-        None if case.status.has_answer() => Cell::new("-", Tone::Faint),
-        None if !is_first => Cell::default(),
-        None => Cell::new(
-            case.status.to_string(),
-            if case.status.is_failure() {
-                Tone::Bad
-            } else {
-                Tone::Faint
-            },
-        ),
-    }
-}
-
-fn with_interval(estimate: &Estimate) -> String {
-    let value = display(estimate.value, &estimate.unit);
-    let reach = |(low, high): (f64, f64)| {
-        (high - estimate.value).max(estimate.value - low) / estimate.value.abs()
+/// `best` is the fastest of the case's row, where the row names one.
+fn value_cell(
+    case: &CaseRow,
+    metric: &str,
+    best: Option<&Fastest>,
+    legend: &mut Legend,
+) -> Option<Cell> {
+    let estimate = case.metrics.get(metric)?;
+    let standing = match best {
+        Some(Fastest::Alone(best)) if best.id == case.id => Some(Mark::Fastest),
+        Some(Fastest::Unsure(best)) if best.id == case.id => Some(Mark::PerhapsFastest),
+        Some(Fastest::Tie(tied)) if tied.iter().any(|one| one.id == case.id) => Some(Mark::Tie),
+        _ => None,
     };
-    match estimate.interval.map(reach) {
-        Some(reach) if reach > 0.0 && reach.is_finite() => format!("{value} ±{}", share(reach)),
-        _ => value,
+    let mut text = display(estimate.value, &estimate.unit);
+    if let Some(mark) = standing {
+        text = format!("{text} {}", legend.note(mark));
     }
-}
-
-/// Rounded up, so that neither an error nor an interval looks smaller than it is.
-fn share(share: f64) -> String {
-    format!("{:.0}%", (share * 100.0).ceil())
-}
-
-fn fastest_cell(cases: &[&CaseRow], metric: &str) -> Cell {
-    match fastest(cases, metric) {
-        None => Cell::default(),
-        Some(Fastest::Alone(case)) => Cell::new(case.engine_title(), Tone::Strong),
-        Some(Fastest::Unsure(case)) => format!("perhaps {}", case.engine_title()).into(),
-        Some(Fastest::Tie(tied)) => format!(
-            "tie: {}",
-            distinct(tied.iter().map(|case| case.engine_title())).join(", ")
-        )
-        .into(),
-    }
-}
-
-fn how_checked(cases: &[&CaseRow]) -> String {
-    let answered = cases
-        .iter()
-        .copied()
-        .filter(|case| case.status.has_answer());
-    let ways = grouped(answered, |case| case.checked);
-    let describe = |(checked, cases): &(Checked, Vec<&CaseRow>)| {
-        let way = match checked {
-            Checked::Expected => "checked against expected outputs",
-            Checked::Reference => "checked against the reference",
-            Checked::CrossEngine => "checked against another engine",
-            Checked::Itself => "checked only against itself",
-            Checked::None => "not checked",
-        };
-        let engines = distinct(cases.iter().map(|case| case.engine.as_str()));
-        if ways.len() > 1 {
-            format!("{way} ({})", engines.join(", "))
-        } else {
-            way.to_owned()
+    let tone = match standing {
+        Some(Mark::Fastest) => Tone::Strong,
+        _ => Tone::Plain,
+    };
+    let cell = Cell::new(text, tone);
+    Some(match estimate.interval.filter(|(low, high)| low < high) {
+        Some(interval) => {
+            legend.note(Mark::Interval);
+            cell.with_aside(display_range(interval, estimate.value, &estimate.unit))
         }
-    };
-    if ways.is_empty() {
-        "no results".to_owned()
-    } else {
-        ways.iter().map(describe).collect::<Vec<_>>().join("; ")
+        None => cell,
+    })
+}
+
+/// What stands in place of a value.
+fn status_cell(case: &CaseRow) -> Cell {
+    match case.status {
+        Status::Measured => Cell::new("-", Tone::Faint),
+        Status::Verified => case.status.to_string().into(),
+        status if status.is_failure() => Cell::new(status.to_string(), Tone::Bad),
+        status => Cell::new(status.to_string(), Tone::Faint),
     }
 }

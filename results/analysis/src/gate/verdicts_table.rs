@@ -1,12 +1,12 @@
 //! The lower half of the gate table: what needs attention, worst first, and the conclusion.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use benchlab_record::Status;
 use benchlab_record::units::display;
 
 use super::grouping::{distinct, grouped};
-use super::record_gates::PARITY;
+use super::record_gates::{ASKED_FOR, PARITY, STATUS};
 use super::{CaseRow, GateRow, HistoryCheck, Judgement, Verdict, View};
 use crate::document::{Cell, Document, Tone};
 use crate::text;
@@ -34,17 +34,12 @@ impl Judgement {
         let (mut checked, mut plain): (Vec<&GateRow>, Vec<&GateRow>) =
             gates.iter().partition(|gate| gate.history.is_some());
         if !view.details {
-            // A budget that a reader expects to see is never dropped in silence.
-            let answered = self.cases.iter().filter(|case| case.status.has_answer());
-            let answered: HashSet<_> = answered.map(|case| (&case.host, &case.id)).collect();
-            let is_measured = |gate: &GateRow| answered.contains(&(&gate.host, &gate.case));
             // With no timings, what was checked is the whole result.
             let is_timed = self.is_timed();
             let is_result = |gate: &GateRow| !is_timed && gate.gate != PARITY;
             plain.retain(|gate| {
-                gate.verdict > Verdict::Skipped
-                    || is_result(gate)
-                    || (gate.metric.is_some() && is_measured(gate))
+                gate.verdict != Verdict::NoBaseline
+                    && (gate.verdict > Verdict::Skipped || is_result(gate))
             });
             if checked.len() > FEW {
                 checked.retain(|gate| gate.verdict != Verdict::Pass);
@@ -106,15 +101,6 @@ impl Judgement {
         for problem in &self.problems {
             document.item(Verdict::Fail.cell(), problem);
         }
-        let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
-        self.gates
-            .iter()
-            .for_each(|gate| *counts.entry(gate.verdict).or_default() += 1);
-        let counts: Vec<_> = counts
-            .iter()
-            .rev()
-            .map(|(verdict, count)| format!("{count} {verdict}"))
-            .collect();
         let answered = self
             .cases
             .iter()
@@ -130,21 +116,40 @@ impl Judgement {
         } else {
             ""
         };
-        let gates = if counts.is_empty() {
-            "none".to_owned()
-        } else {
-            counts.join(", ")
-        };
+        let gates = tally(self.gates.iter()).unwrap_or_else(|| "none".to_owned());
         let cases = match self.cases.len() {
             0 => String::new(),
             count => format!(" Results for {answered} of {}.", text::count(count, "case")),
         };
         document.gap();
+        if !view.details {
+            document.sentences(self.only_counted(), Tone::Faint);
+        }
         document.line(Cell::new(
             format!("{word}{strictly}.{cases} Gates: {gates}."),
             tone,
         ));
         document
+    }
+
+    /// What needs no attention, and is listed only with `--details`.
+    fn only_counted(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        let is_skipped = |case: &&CaseRow| case.status == Status::Skipped;
+        if let skipped @ 1.. = self.cases.iter().filter(is_skipped).count() {
+            sentences.push(format!("Skipped: {}.", text::count(skipped, "case")));
+        }
+        let is_budget = |gate: &&GateRow| gate.metric.as_ref() == Some(&gate.gate);
+        let budgets = tally(self.gates.iter().filter(is_budget));
+        sentences.extend(budgets.map(|budgets| format!("Budgets: {budgets}.")));
+        let is_new = |gate: &&GateRow| gate.verdict == Verdict::NoBaseline;
+        if let new @ 1.. = self.gates.iter().filter(is_new).count() {
+            sentences.push(format!("No baseline yet: {new} series."));
+        }
+        if !sentences.is_empty() {
+            sentences.push("`--details` lists them.".to_owned());
+        }
+        sentences
     }
 
     pub(super) fn is_timed(&self) -> bool {
@@ -183,15 +188,26 @@ impl Judgement {
     }
 }
 
-/// Rows that say the same thing of many cases are said once.
+/// How many have each verdict, worst first.
+fn tally<'a>(gates: impl Iterator<Item = &'a GateRow>) -> Option<String> {
+    let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
+    gates.for_each(|gate| *counts.entry(gate.verdict).or_default() += 1);
+    let said = |(verdict, count)| format!("{count} {verdict}");
+    let counts: Vec<_> = counts.into_iter().rev().map(said).collect();
+    (!counts.is_empty()).then(|| counts.join(", "))
+}
+
+/// Rows that say the same thing of many cases are said once, with the log of the first.
 fn plain_gates(
     document: &mut Document,
     gates: &[&GateRow],
     view: View,
     subject: impl Fn(&GateRow) -> String,
 ) {
-    for ((verdict, name, detail), gates) in grouped(gates.iter().copied(), |gate| {
-        (gate.verdict, &gate.gate, &gate.detail)
+    let mut errors: Vec<&str> = Vec::new();
+    for ((verdict, name, _), gates) in grouped(gates.iter().copied(), |gate| {
+        let first_line = gate.detail.lines().next().filter(|_| !view.details);
+        (gate.verdict, &gate.gate, first_line.unwrap_or(&gate.detail))
     }) {
         let subjects = match gates.len() {
             count @ 3.. if !view.details && verdict < Verdict::Suspect => format!("{count} cases"),
@@ -202,13 +218,20 @@ fn plain_gates(
                 .collect::<Vec<_>>()
                 .join(", "),
         };
-        let (first, log) = detail.split_once('\n').unwrap_or((detail, ""));
-        document.item(
-            verdict.cell(),
-            format!("{subjects}: {name}: {first}").trim_start_matches(": "),
-        );
-        if !log.trim().is_empty() {
-            document.verbatim(log);
+        let mut detail = gates[0].detail.as_str();
+        if name == ASKED_FOR
+            && let Some((complaint, cause)) = detail.split_once(": ")
+            && errors.iter().any(|error| error.ends_with(cause))
+        {
+            detail = complaint;
+        }
+        errors.extend(detail.lines().next());
+        let subject = format!("{subjects}: {name}");
+        let subject = subject.trim_start_matches(": ");
+        if name == STATUS && !detail.starts_with(&Status::Invalid.to_string()) {
+            document.crash(verdict.cell(), subject, detail);
+        } else {
+            document.error(verdict.cell(), subject, detail);
         }
     }
 }

@@ -1,11 +1,20 @@
 //! Headings, lines and tables, written once and shown in a terminal or as Markdown.
 
-use console::{Alignment, Style, measure_text_width, pad_str};
+mod grid;
+
+use std::path::PathBuf;
+
+use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 
 use crate::text;
 
 /// The width that terminal output is laid out for.
 pub const WIDTH: usize = 100;
+
+/// Longer than the lab's own messages with their remedies. A vendor's can run to pages.
+const LONGEST_ERROR: usize = 400;
+/// Enough for a compiler to point at a line of a user's kernel.
+const DIAGNOSTIC_LINES: usize = 12;
 
 /// Holds plain text only; escaping happens when it is rendered.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +26,8 @@ pub struct Document {
 pub struct Cell {
     pub text: String,
     pub tone: Tone,
+    /// What a grid shows in brackets with the text, such as its interval.
+    aside: String,
 }
 
 /// Emphasis only: the words must carry the meaning without it.
@@ -36,7 +47,11 @@ enum Block {
     Heading(String),
     Line(Cell),
     Item(Cell, String),
+    /// An item's label and subject, an error, and the most lines that it may have and stay whole.
+    Error(Cell, String, String, usize),
     Verbatim(String),
+    /// The header, then the rows.
+    Grid(Vec<Vec<Cell>>),
     /// The header, the rows, and the column that may take a line of its own.
     Table(Vec<String>, Vec<Vec<Cell>>, Option<usize>),
     Gap,
@@ -52,9 +67,56 @@ impl Document {
         self.blocks.push(Block::Line(line.into()));
     }
 
+    /// A paragraph whose lines break between sentences, where they are short enough.
+    pub fn sentences(&mut self, sentences: impl IntoIterator<Item = String>, tone: Tone) {
+        let mut lines: Vec<String> = Vec::new();
+        for sentence in sentences {
+            match lines.last_mut() {
+                Some(line) if measure_text_width(line) + measure_text_width(&sentence) < WIDTH => {
+                    *line += &format!(" {sentence}");
+                }
+                _ => lines.push(sentence),
+            }
+        }
+        lines
+            .into_iter()
+            .for_each(|line| self.line(Cell::new(line, tone)));
+    }
+
     /// An entry of a list: a short label, then text that wraps.
     pub fn item(&mut self, label: impl Into<Cell>, text: impl Into<String>) {
         self.blocks.push(Block::Item(label.into(), text.into()));
+    }
+
+    /// An item that ends with an error, whose further lines follow as they are.
+    pub fn error(&mut self, label: Cell, subject: impl Into<String>, error: impl Into<String>) {
+        let block = Block::Error(label, subject.into(), error.into(), DIAGNOSTIC_LINES);
+        self.blocks.push(block);
+    }
+
+    /// As [`Self::error`], where the further lines are a process's log.
+    pub fn crash(&mut self, label: Cell, subject: impl Into<String>, error: impl Into<String>) {
+        self.blocks
+            .push(Block::Error(label, subject.into(), error.into(), 1));
+    }
+
+    /// Cuts each long error to its start and the path at which `save` has put all of it. An error
+    /// that could not be saved stays whole.
+    pub fn move_errors_to_logs(&mut self, save: impl Fn(&str) -> Option<PathBuf>) {
+        for block in &mut self.blocks {
+            if let Block::Error(_, _, error, most) = block
+                && (error.trim_end().lines().count() > *most
+                    || error.lines().any(|line| line.len() > LONGEST_ERROR))
+                && let Some(log) = save(error)
+            {
+                let first = error.lines().next().unwrap_or_default();
+                let start = match first.len() > LONGEST_ERROR {
+                    true => truncate_str(first, WIDTH, "…"),
+                    false => first.into(),
+                };
+                *error = format!("{start}\nlog: {}", log.display());
+            }
+        }
     }
 
     /// A command or a log, which keeps its line breaks and never wraps.
@@ -70,6 +132,14 @@ impl Document {
     /// Where a terminal is too narrow, each row breaks after the `long` column.
     pub fn wide_table(&mut self, header: &[impl AsRef<str>], long: usize, rows: Vec<Vec<Cell>>) {
         self.push_table(header, rows, Some(long));
+    }
+
+    /// A table whose rows begin with their names, and whose cells may have asides.
+    pub fn grid(&mut self, header: Vec<Cell>, mut rows: Vec<Vec<Cell>>) {
+        if !rows.is_empty() {
+            rows.insert(0, header);
+            self.blocks.extend([Block::Grid(rows), Block::Gap]);
+        }
     }
 
     fn push_table(
@@ -100,19 +170,14 @@ impl Document {
             match block {
                 Block::Heading(heading) => lines.extend(wrapped(heading, Tone::Strong)),
                 Block::Line(line) => lines.extend(wrapped(&line.text, line.tone)),
-                Block::Item(label, text) => {
-                    let lead = format!("  {} ", label.painted());
-                    let indent = measure_text_width(&lead).min(WIDTH / 4);
-                    let mut body = wrap(text, WIDTH - indent, measure_text_width(&lead) - indent);
-                    lines.push(lead + &body.remove(0));
-                    lines.extend(body.iter().map(|line| " ".repeat(indent) + line));
+                Block::Item(label, text) => lines.extend(item(label, text)),
+                Block::Error(label, subject, error, _) => {
+                    let (first, log) = error.split_once('\n').unwrap_or((error, ""));
+                    lines.extend(item(label, &format!("{subject}: {first}")));
+                    lines.extend(indented(log));
                 }
-                Block::Verbatim(text) => {
-                    lines.extend(
-                        text.lines()
-                            .map(|line| format!("    {}", text::printable(line))),
-                    );
-                }
+                Block::Verbatim(text) => lines.extend(indented(text)),
+                Block::Grid(rows) => lines.extend(grid::lines(rows)),
                 Block::Table(header, rows, long) => lines.extend(aligned(header, rows, *long)),
                 Block::Gap => gap(&mut lines),
             }
@@ -122,39 +187,35 @@ impl Document {
 
     pub fn markdown(&self) -> String {
         let mut lines = Vec::new();
+        let item =
+            |label: &Cell, text: &str| format!("- {} {}", label.marked(), text::markdown(text));
         for block in &self.blocks {
-            if !matches!(block, Block::Item(..)) {
-                gap(&mut lines);
-            }
-            match block {
-                Block::Heading(heading) => lines.push(format!("### {}", text::markdown(heading))),
-                Block::Line(line) => lines.push(line.marked()),
+            let paragraph = match block {
                 Block::Item(label, text) => {
-                    lines.push(format!("- {} {}", label.marked(), text::markdown(text)));
+                    lines.push(item(label, text));
+                    continue;
                 }
-                Block::Verbatim(text) => {
-                    // Longer than any run of backticks inside, so that the text cannot close it.
-                    let fence = "`".repeat(3 + text.matches('`').count());
-                    lines.push(fence.clone());
-                    lines.extend(text.lines().map(text::printable));
-                    lines.push(fence);
+                Block::Error(label, subject, error, _) => {
+                    let (first, log) = error.split_once('\n').unwrap_or((error, ""));
+                    lines.push(item(label, &format!("{subject}: {first}")));
+                    if log.trim().is_empty() {
+                        continue;
+                    }
+                    fenced(log)
                 }
+                Block::Heading(heading) => vec![format!("### {}", text::markdown(heading))],
+                Block::Line(line) => vec![line.marked()],
+                Block::Verbatim(text) => fenced(text),
+                Block::Grid(rows) => piped(&rows[0], &rows[1..]),
                 Block::Table(header, rows, _) => {
-                    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-                    lines.push(line(
-                        header.iter().map(|name| text::markdown(name)).collect(),
-                    ));
-                    lines.push(line(vec!["---".to_owned(); header.len()]));
-                    lines.extend(
-                        rows.iter()
-                            .map(|row| line(row.iter().map(Cell::marked).collect())),
-                    );
+                    let header: Vec<_> = header.iter().map(Cell::from).collect();
+                    piped(&header, rows)
                 }
-                Block::Gap => {}
-            }
-            if !matches!(block, Block::Item(..)) {
-                gap(&mut lines);
-            }
+                Block::Gap => Vec::new(),
+            };
+            gap(&mut lines);
+            lines.extend(paragraph);
+            gap(&mut lines);
         }
         lines.join("\n")
     }
@@ -165,6 +226,14 @@ impl Cell {
         Self {
             text: text.into(),
             tone,
+            aside: String::new(),
+        }
+    }
+
+    pub fn with_aside(self, aside: impl Into<String>) -> Self {
+        Self {
+            aside: aside.into(),
+            ..self
         }
     }
 
@@ -172,12 +241,19 @@ impl Cell {
         measure_text_width(&text::printable(&self.text))
     }
 
+    fn bracketed(&self) -> String {
+        match self.aside.as_str() {
+            "" => String::new(),
+            aside => format!("({aside})"),
+        }
+    }
+
     fn painted(&self) -> String {
         self.tone.paint(&text::printable(&self.text))
     }
 
     fn marked(&self) -> String {
-        let text = text::markdown(self.text.trim());
+        let text = text::markdown(format!("{} {}", self.text, self.bracketed()).trim());
         match self.tone {
             Tone::Strong | Tone::Bad if !text.is_empty() => format!("**{text}**"),
             _ => text,
@@ -194,6 +270,7 @@ impl<T: Into<String>> From<T> for Cell {
 impl Tone {
     fn paint(self, text: &str) -> String {
         let style = match self {
+            _ if text.is_empty() => return String::new(),
             Self::Plain => return text.to_owned(),
             Self::Faint => Style::new().dim(),
             Self::Strong => Style::new().bold(),
@@ -209,6 +286,37 @@ fn gap(lines: &mut Vec<String>) {
     if lines.last().is_some_and(|last| !last.is_empty()) {
         lines.push(String::new());
     }
+}
+
+fn fenced(text: &str) -> Vec<String> {
+    // Longer than any run of backticks inside, so that the text cannot close it.
+    let fence = "`".repeat(3 + text.matches('`').count());
+    let mut lines = vec![fence.clone()];
+    lines.extend(text.lines().map(text::printable));
+    lines.push(fence);
+    lines
+}
+
+fn piped(header: &[Cell], rows: &[Vec<Cell>]) -> Vec<String> {
+    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
+    let row = |cells: &[Cell]| line(cells.iter().map(Cell::marked).collect());
+    let mut lines = vec![row(header), line(vec!["---".to_owned(); header.len()])];
+    lines.extend(rows.iter().map(|cells| row(cells)));
+    lines
+}
+
+fn item(label: &Cell, text: &str) -> Vec<String> {
+    let lead = format!("  {} ", label.painted());
+    let indent = measure_text_width(&lead).min(WIDTH / 4);
+    let mut body = wrap(text, WIDTH - indent, measure_text_width(&lead) - indent);
+    let mut lines = vec![lead + &body.remove(0)];
+    lines.extend(body.iter().map(|line| " ".repeat(indent) + line));
+    lines
+}
+
+fn indented(text: &str) -> impl Iterator<Item = String> {
+    text.lines()
+        .map(|line| format!("    {}", text::printable(line)))
 }
 
 fn wrapped(text: &str, tone: Tone) -> Vec<String> {
