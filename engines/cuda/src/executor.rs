@@ -68,9 +68,12 @@ impl Executor {
         Ok(())
     }
 
+    /// Only the first call does anything.
     pub(crate) fn run_setup(&mut self) -> Result<()> {
-        let setup = self.program.setup.iter();
-        let steps = setup.map(|launch| self.alone(launch, &launch.variants[0]));
+        let setup = std::mem::take(&mut self.program.setup);
+        let steps = setup
+            .iter()
+            .map(|launch| self.alone(launch, &launch.variants[0]));
         let steps = steps.collect::<Result<Vec<_>>>()?;
         steps
             .iter()

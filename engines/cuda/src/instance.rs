@@ -38,6 +38,11 @@ impl Loaded {
         let program = &executor.program;
         let launches = program.launches.iter().zip(&choice.variants);
         let chosen = launches.map(|(launch, &variant)| &launch.variants[variant]);
+        let entries = chosen
+            .clone()
+            .map(|variant| &*variant.source.entries[variant.entry]);
+        let entries = Vec::from_iter(entries.collect::<BTreeSet<_>>());
+        details.insert("entry-points".to_owned(), entries.join(", "));
         let pieces = program.pieces.iter().map(|piece| &piece.launch);
         let others = program
             .setup
@@ -53,6 +58,8 @@ impl Loaded {
             .map(|set| executor.replay(&schedule, &choice.variants, set, Place::Host(set)))
             .collect::<Result<_>>()?;
         details.extend(choice.details());
+        let early = schedule.edges.iter().filter(|edge| edge.early).count();
+        details.insert("early-edges".to_owned(), early.to_string());
         let launches = executor.program.launches.iter();
         let operations: BTreeSet<_> = launches.map(|launch| &*launch.operation).collect();
         details.insert("kernels".to_owned(), Vec::from_iter(operations).join(", "));

@@ -136,18 +136,22 @@ impl Engine for Cuda {
         let stream = Stream::new(&context?)?;
         let mut executor =
             Executor::new(stream, program, task.input_sets, target, compiler, cache)?;
-        let choice = match (options.variant, device.kind) {
+        let mut choice = match (options.variant, device.kind) {
             (Some(Selection::Search), _) | (None, DeviceKind::Gpu) => {
                 Choice::search(&mut executor, driver, &device.name)?
             }
             (Some(Selection::Fixed(index)), _) => Choice::fixed(&executor.program, index),
             (None, _) => Choice::fixed(&executor.program, 0),
         };
+        if let Some(order) = options.launch_order {
+            choice.force(order, target, driver)?;
+        }
         Ok(Box::new(instance::Loaded::new(executor, choice, details)?))
     }
 }
 
 fn program(task: &Task, options: Options, target: Target) -> Result<Program> {
+    let target = options.applied_to(target);
     let program = match &task.work {
         Work::LinUcb(_) if task.precision != Precision::F32 => Err(EngineError::unsupported(
             format!("cuda runs LinUCB in f32, not {}", task.precision),

@@ -20,6 +20,8 @@ pub(crate) struct Choice {
     /// For each launch.
     pub(crate) variants: Vec<usize>,
     pub(crate) order: Order,
+    /// Whether it was timed, which a search under a profiler cannot be.
+    is_timed: bool,
 }
 
 const ROUNDS: usize = 5;
@@ -35,6 +37,7 @@ impl Choice {
                 .map(|launch| index % launch.variants.len())
                 .collect(),
             order: Order::Branches,
+            is_timed: false,
         }
     }
 
@@ -57,12 +60,17 @@ impl Choice {
         if let Some((choice, _)) = slot.read() {
             return Ok(choice);
         }
-        let variants = program.launches.iter().flat_map(|launch| &launch.variants);
+        let variants = program.every_launch().flat_map(|launch| &launch.variants);
         executor.load(variants.map(|variant| variant.source.clone()).collect())?;
+        fill_buffers(executor)?;
         let mut stopwatch = Stopwatch::new(executor)?;
         let timed = fastest_variants(executor, &mut stopwatch).and_then(|variants| {
             let order = fastest_order(executor, &mut stopwatch, &variants, &orders)?;
-            Ok(Self { variants, order })
+            Ok(Self {
+                variants,
+                order,
+                is_timed: true,
+            })
         });
         match timed {
             Ok(choice) => {
@@ -75,11 +83,22 @@ impl Choice {
         }
     }
 
-    pub(crate) fn details(&self) -> [(String, String); 2] {
+    pub(crate) fn force(&mut self, order: Order, target: Target, driver: Driver) -> Result<()> {
+        if order != Order::Branches && !can_start_early(target, driver) {
+            return Err(EngineError::unsupported(
+                "early launches need sm_90 or later, and a driver for CUDA 12.3 or later",
+            ));
+        }
+        self.order = order;
+        Ok(())
+    }
+
+    pub(crate) fn details(&self) -> [(String, String); 3] {
         let variants: Vec<_> = self.variants.iter().map(usize::to_string).collect();
         [
             ("variants".to_owned(), variants.join(" ")),
             ("launch-order".to_owned(), format!("{:?}", self.order)),
+            ("searched".to_owned(), self.is_timed.to_string()),
         ]
     }
 }
@@ -92,11 +111,39 @@ fn identity(launch: &Launch) -> impl Serialize {
 
 /// They are part of the cache's key, as hosts with unlike drivers may share a cache.
 fn orders(program: &Program, target: Target, driver: Driver) -> Vec<Order> {
-    let can_start_early = target.launches_early() && driver.has_early_edges();
-    match program.awaits_inputs && program.launches.len() > 1 && can_start_early {
+    match program.awaits_inputs && program.launches.len() > 1 && can_start_early(target, driver) {
         true => vec![Order::Branches, Order::EarlyBranches, Order::EarlyChain],
         false => vec![Order::Branches],
     }
+}
+
+fn can_start_early(target: Target, driver: Driver) -> bool {
+    target.launches_early() && driver.has_early_edges()
+}
+
+/// Gives the weights, the inputs and all that follows from them values other than zero. Products of
+/// zeros draw less power, so a GPU runs them at a higher clock than it will run the task.
+fn fill_buffers(executor: &mut Executor) -> Result<()> {
+    executor.run_setup()?;
+    let (program, stream) = (&executor.program, &executor.stream);
+    for &input in &program.inputs {
+        let len = program.buffers[input].len;
+        stream.write(executor.buffers.address(input), &noise(len))?;
+    }
+    let first = Choice::fixed(program, 0);
+    let schedule = Schedule::resident(program, first.order);
+    let whole = executor.replay(&schedule, &first.variants, 0, Place::Device)?;
+    whole.launch(stream)?;
+    stream.finish()
+}
+
+/// Bytes that are small, finite and varied whether they are read as f16 or as f32.
+fn noise(len: usize) -> Vec<u8> {
+    const SIGN_AND_FRACTION: u16 = 0x83ff;
+    const EXPONENT: u16 = 0x3800;
+    let halves = (0..).map(|index: u64| (index.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as u16);
+    let bytes = halves.flat_map(|bits| (bits & SIGN_AND_FRACTION | EXPONENT).to_le_bytes());
+    bytes.take(len).collect()
 }
 
 fn fastest_variants(executor: &Executor, stopwatch: &mut Stopwatch) -> Result<Vec<usize>> {

@@ -1,6 +1,6 @@
 //! The one executor: a program loaded on a device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -261,6 +261,8 @@ impl Instance for Loaded {
         let features = self.context.device.features();
         let features: Vec<_> = features.iter_names().map(|(name, _)| name).collect();
         let driver = format!("{} {}", info.driver, info.driver_info);
+        let shaders = self.program.shaders.iter();
+        let kernels: BTreeSet<_> = shaders.map(|shader| shader.name.as_str()).collect();
         let details = [
             ("adapter", info.name.clone()),
             ("backend", format!("{:?}", info.backend)),
@@ -268,6 +270,7 @@ impl Instance for Loaded {
             ("features", features.join(" ").to_lowercase()),
             ("runtime-checks", self.program.runtime_checks.to_string()),
             ("shaders", self.program.shaders.len().to_string()),
+            ("kernels", Vec::from_iter(kernels).join(", ")),
             ("launches", self.steps.iter().flatten().count().to_string()),
         ];
         Facts {

@@ -9,6 +9,14 @@ pub const LOG_VARIABLE: &str = "BENCHLAB_SKIP_LOG";
 /// If set, a missing tool fails the test.
 pub const FORBID_VARIABLE: &str = "BENCHLAB_NO_SKIPS";
 
+/// If set, simulated and software devices also run the cases that only a GPU is quick at.
+pub const SLOW_VARIABLE: &str = "BENCHLAB_SLOW_TESTS";
+
+/// Whether a test runs all of its cases, and not only those that are quick without a GPU.
+pub fn runs_slow_cases(has_gpu: bool) -> bool {
+    has_gpu || std::env::var_os(SLOW_VARIABLE).is_some()
+}
+
 /// Call this and return, where the host lacks something that CI installs.
 pub fn missing(what: &str) {
     assert!(

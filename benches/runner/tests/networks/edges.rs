@@ -1,54 +1,84 @@
 //! Sizes that random small graphs never reach: every tile, split reductions and long loops.
 
-use std::collections::BTreeSet;
-
 use benchlab_engine::EngineError;
+use benchlab_record::skip;
 use benchlab_wgpu::program::Target;
 
 use crate::subject::{Example, Sketch, Subject};
 
 const BOTH: [Subject; 2] = [Subject::WGPU_DIRECT, Subject::WGPU_TILED];
 
-/// Rows, depth and columns, each with a tail, for which different tiles are chosen.
-const PRODUCTS: [[usize; 3]; 10] = [
-    [125, 37, 30001],
-    [30001, 37, 62],
-    [30001, 37, 30],
-    [61, 3001, 1001],
-    [1021, 203, 3],
-    [61, 83, 94],
-    [509, 203, 3],
-    [3, 203, 3],
-    [7, 3001, 1001],
-    [3, 203, 126],
+/// Each tile for a GPU, and rows, depth and columns, each with a tail, for which it is chosen.
+const PRODUCTS: [(&str, [usize; 3]); 10] = [
+    ("tiled 128x128", [125, 37, 30001]),
+    ("tiled 128x64", [30001, 37, 62]),
+    ("tiled 128x32", [30001, 37, 30]),
+    ("tiled 64x64", [61, 3001, 1001]),
+    ("tiled 64x16", [1021, 203, 3]),
+    ("tiled 32x32", [61, 83, 94]),
+    ("direct 128x4", [509, 203, 3]),
+    ("direct 32x8", [3, 203, 3]),
+    ("direct 4x256", [7, 3001, 1001]),
+    ("direct 1x256", [3, 203, 126]),
 ];
 
-pub(crate) fn products() -> impl Iterator<Item = (String, Example)> {
-    PRODUCTS.into_iter().map(|size @ [rows, depth, columns]| {
+/// Each with its tile.
+pub(crate) fn products() -> impl Iterator<Item = (&'static str, Example)> {
+    PRODUCTS.into_iter().map(|(tile, [rows, depth, columns])| {
         let mut sketch = Sketch::new(0);
         let left = sketch.input(&[rows, depth]);
         let right = sketch.weights(&[depth, columns], depth);
         let bias = sketch.constant(&[columns], -1.0, 1.0);
         let product = sketch.graph.node("Gemm", &[&left, &right, &bias]);
         sketch.output(&product);
-        (format!("{size:?}"), sketch.finish())
+        (tile, sketch.finish())
+    })
+}
+
+/// The same products, gathered from an image.
+fn convolutions() -> impl Iterator<Item = (&'static str, Example)> {
+    PRODUCTS.into_iter().map(|(tile, [rows, depth, columns])| {
+        let mut sketch = Sketch::new(0);
+        let image = sketch.input(&[1, depth, rows - 1, 1]);
+        let weights = sketch.weights(&[columns, depth, 1, 1], depth);
+        let padding = [("pads", [1, 0, 0, 0].into())];
+        let product = sketch.graph.node_with("Conv", &[&image, &weights], padding);
+        sketch.output(&product);
+        (tile, sketch.finish())
     })
 }
 
 #[test]
 fn every_tile_multiplies_rightly() {
     let subjects = Subject::present(&[Subject::WGPU_TILED]);
-    let mut tiles = BTreeSet::new();
-    for (label, example) in products() {
-        let program = benchlab_wgpu::program(&example.task, &Target::baseline()).unwrap();
-        tiles.insert(program.shaders[0].name.clone());
-        example.assert_matches_reference(&label, &subjects);
+    for (tile, example) in products() {
+        let ran = example.assert_matches_reference(tile, &subjects);
+        ran.assert_reached(&[&format!("matmul {tile}")]);
     }
-    assert_eq!(
-        tiles.len(),
-        PRODUCTS.len(),
-        "some tile went untried: {tiles:?}"
-    );
+}
+
+/// Without the bounds checks, as a user gets them. Without a GPU, there is time only for one tile.
+#[test]
+fn every_tile_is_right_in_convolutions_and_in_f16() {
+    let mut subjects = Subject::present(&[Subject::WGPU_UNCHECKED]);
+    // `cuda` has other tiles, and a test of its own for them.
+    subjects.retain(|subject| subject.engine == "wgpu");
+    let runs_all = skip::runs_slow_cases(Subject::WGPU.has_gpu());
+    let products = products().map(|product| ("matmul", product));
+    let convolutions = convolutions().map(|product| ("convolution", product));
+    for (kind, (tile, example)) in products.chain(convolutions) {
+        if !runs_all && tile != "tiled 32x32" {
+            continue;
+        }
+        let Some(expected) = example.reference() else {
+            return;
+        };
+        let shader = format!("{kind} {tile}");
+        for example in [&example, &example.halved()] {
+            let ran = example.assert_gives(&shader, &expected, &subjects);
+            ran.assert_reached(&[&shader]);
+        }
+    }
 }
 
 /// Lavapipe would end such loops early, and say nothing.
@@ -67,9 +97,15 @@ fn reductions_longer_than_a_loop_may_run_are_whole() {
     ] {
         sketch.output(&value);
     }
-    sketch
+    let ran = sketch
         .finish()
         .assert_matches_reference("long", &Subject::present(&BOTH));
+    ran.assert_reached(&[
+        "sum of",
+        "mean",
+        "softmax by workgroup",
+        "softmax by subgroups",
+    ]);
 }
 
 #[test]
@@ -81,9 +117,10 @@ fn a_large_depthwise_convolution_shares_its_weights_between_pixels() {
     let y = sketch.graph.node_with("Conv", &[&x, &weights], attributes);
     sketch.output(&y);
     let subjects = Subject::present(&[Subject::WGPU_TILED]);
-    sketch
+    let ran = sketch
         .finish()
         .assert_matches_reference("depthwise", &subjects);
+    ran.assert_reached(&["depthwise of 4 pixels"]);
 }
 
 #[test]

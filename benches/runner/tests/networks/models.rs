@@ -37,6 +37,25 @@ fn squeezenet_and_resnet18_are_right() {
     }
 }
 
+/// A software adapter has the time and the room only for MNIST.
+#[test]
+fn networks_are_right_at_batch_64_in_both_precisions() {
+    let mut subjects = Subject::present(&[Subject::WGPU_UNCHECKED]);
+    // `cuda` has a test of its own for these, which also looks at its search.
+    subjects.retain(|subject| subject.engine == "wgpu");
+    let count = if Subject::WGPU.has_gpu() { 3 } else { 1 };
+    for name in ["mnist", "squeezenet", "resnet18"].into_iter().take(count) {
+        let example = generated(name, 64);
+        let Some(expected) = example.reference() else {
+            return;
+        };
+        for example in [&example, &example.halved()] {
+            let ran = example.assert_gives(name, &expected, &subjects);
+            ran.assert_reached(&["convolution tiled", "pool"]);
+        }
+    }
+}
+
 #[test]
 fn trained_mnist_gives_the_recorded_logits() {
     let (Some(model), Some(vectors)) = (

@@ -1,11 +1,14 @@
 //! The engines under test, the reference, and a model with its inputs.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use benchlab_datasets::fill::Fill;
 use benchlab_datasets::{hash, runtimes};
-use benchlab_engine::{DType, Engine, Onnx, Precision, Result, Task, Tensor, TensorSpec, Work};
+use benchlab_engine::{
+    DType, DeviceKind, Engine, Onnx, Precision, Result, Task, Tensor, TensorSpec, Work,
+};
 use benchlab_graph::onnx::{GraphBuilder, ModelProto, halve};
 use benchlab_measure::check::{Expected, Tolerance, compare};
 use benchlab_record::skip;
@@ -43,6 +46,8 @@ impl Subject {
     /// A GPU's tiles, even on a software adapter.
     pub(crate) const WGPU_TILED: Self =
         Self::new("wgpu", &[("tuned-for", "gpu"), ("runtime-checks", "true")]);
+    /// A GPU's tiles as a GPU runs them, with no bounds checks.
+    pub(crate) const WGPU_UNCHECKED: Self = Self::new("wgpu", &[("tuned-for", "gpu")]);
     const CUDA: Self = Self::new("cuda", &[]);
     const REFERENCE: Self = Self::new("ort-cpu", &[]);
 
@@ -57,8 +62,14 @@ impl Subject {
         wanted.chain(cuda).collect()
     }
 
-    /// One call, on poisoned buffers.
-    pub(crate) fn run(self, example: &Example) -> Result<Vec<Tensor>> {
+    /// Whether its default device is a real GPU.
+    pub(crate) fn has_gpu(self) -> bool {
+        let devices = self.find().devices();
+        devices.is_ok_and(|devices| devices[0].kind == DeviceKind::Gpu)
+    }
+
+    /// One call, on poisoned buffers. Gives the outputs, and the engine's list of its kernels.
+    fn run(self, example: &Example) -> Result<(Vec<Tensor>, String)> {
         let engine = self.find();
         let cache = tempfile::tempdir().unwrap();
         let task = self.task(example);
@@ -68,8 +79,10 @@ impl Subject {
         }
         instance.poison()?;
         instance.run(0)?;
+        let kernels = instance.facts().details.remove("kernels");
         let outputs = instance.outputs()?;
-        Ok(outputs.iter().map(|output| output.to_tensor()).collect())
+        let outputs = outputs.iter().map(|output| output.to_tensor()).collect();
+        Ok((outputs, kernels.unwrap_or_default()))
     }
 
     pub(crate) fn task(self, example: &Example) -> Task {
@@ -145,7 +158,7 @@ impl Example {
             skip::missing("ONNX Runtime; run `benchlab setup`");
             return None;
         }
-        Some(Subject::REFERENCE.run(self).unwrap())
+        Some(Subject::REFERENCE.run(self).unwrap().0)
     }
 
     /// At the tolerance that a user's case gets.
@@ -156,18 +169,48 @@ impl Example {
         compare(&expected, &found, tolerance).map(drop)
     }
 
-    pub(crate) fn assert_gives(&self, label: &str, expected: &[Tensor], subjects: &[Subject]) {
+    /// Gives the shaders that `wgpu` ran.
+    pub(crate) fn assert_gives(
+        &self,
+        label: &str,
+        expected: &[Tensor],
+        subjects: &[Subject],
+    ) -> Shaders {
+        let mut shaders = Shaders::default();
         for subject in subjects {
-            let found = subject.run(self).map_err(|error| error.to_string());
-            if let Err(error) = found.and_then(|found| self.judge(expected, &found)) {
+            let run = subject.run(self);
+            let (found, kernels) =
+                run.unwrap_or_else(|error| panic!("{label} on {subject:?}: {error}"));
+            if let Err(error) = self.judge(expected, &found) {
                 panic!("{label} on {subject:?}: {error}");
             }
+            println!("{label} on {subject:?}: ran {kernels}");
+            if subject.engine == "wgpu" {
+                shaders.0.extend(kernels.split(", ").map(str::to_owned));
+            }
         }
+        shaders
     }
 
-    pub(crate) fn assert_matches_reference(&self, label: &str, subjects: &[Subject]) {
-        if let Some(expected) = self.reference() {
-            self.assert_gives(label, &expected, subjects);
+    pub(crate) fn assert_matches_reference(&self, label: &str, subjects: &[Subject]) -> Shaders {
+        match self.reference() {
+            Some(expected) => self.assert_gives(label, &expected, subjects),
+            None => Shaders::default(),
+        }
+    }
+}
+
+/// By name. There are none if the test was skipped.
+#[derive(Debug, Default)]
+pub(crate) struct Shaders(BTreeSet<String>);
+
+impl Shaders {
+    /// Each of `parts` is in the name of a shader that ran.
+    #[track_caller]
+    pub(crate) fn assert_reached(&self, parts: &[&str]) {
+        for part in parts {
+            let ran = self.0.iter().any(|name| name.contains(part));
+            assert!(ran || self.0.is_empty(), "`{part}` is not among {self:?}");
         }
     }
 }

@@ -240,7 +240,14 @@ impl Product {
             ("STAGES_IN_A_SPLIT", stages_in_a_split),
             ("STAGES_IN_ALL", stages_in_all),
         ]);
-        let blocks = extent.tile_count(tile) * extent.chunks.div_ceil(split_chunks);
+        let splits = extent.chunks.div_ceil(split_chunks);
+        let split = if splits > 1 { "_split" } else { "" };
+        let form = format!(
+            "{:?}_{}x{}{split}",
+            extent.arithmetic, tile.rows, tile.columns
+        );
+        text.form = form.to_lowercase();
+        let blocks = extent.tile_count(tile) * splits;
         Variant {
             shared_bytes: (tile.stages.min(stages_in_a_split) * tile.stage_bytes()) as u32,
             ..text.variant(

@@ -13,6 +13,8 @@ use crate::program::{Argument, Variant};
 pub(super) struct Text {
     header: &'static str,
     function: &'static str,
+    /// Ends the kernel's name, which records and profilers show.
+    pub(super) form: String,
     members: String,
     pointers: Vec<Pointer>,
 }
@@ -33,6 +35,7 @@ impl Text {
         Self {
             header,
             function,
+            form: "step".to_owned(),
             members: String::new(),
             pointers: Vec::new(),
         }
@@ -133,6 +136,7 @@ impl Text {
         let Self {
             header,
             function,
+            form,
             members,
             ..
         } = self;
@@ -142,7 +146,7 @@ impl Text {
         let arguments = finish.map(Finish::value).into_iter().chain(names);
         let arguments = arguments.collect::<Vec<_>>().join(", ");
         let definition = finish.map(Finish::definition).unwrap_or_default();
-        let entry = format!("{function}_step");
+        let entry = format!("{function}_{form}");
         let text = format!(
             "#include \"{header}\"\n\n\
              struct Step {{\n    static constexpr unsigned THREADS = {threads};\n{members}}};\n\n\

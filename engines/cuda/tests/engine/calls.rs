@@ -2,6 +2,7 @@
 
 use benchlab_datasets::fill::Fill;
 use benchlab_engine::{Device, DeviceKind, Engine, Instance, Result, Task, Tensor};
+use benchlab_record::skip;
 
 use crate::simulator::Host;
 
@@ -14,6 +15,10 @@ impl Host {
 
     pub(crate) fn is_simulated(&self) -> bool {
         self.device(0).kind == DeviceKind::Software
+    }
+
+    pub(crate) fn runs_slow_cases(&self) -> bool {
+        skip::runs_slow_cases(!self.is_simulated())
     }
 
     pub(crate) fn load(&self, task: &Task, device: usize) -> Result<Box<dyn Instance>> {

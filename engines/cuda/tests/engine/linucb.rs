@@ -1,5 +1,6 @@
 //! LinUCB against plain f64, and the stopwatch and the cache on that small program.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use benchlab_datasets::linucb::trained;
@@ -59,12 +60,17 @@ fn the_lowest_action_wins_a_tie() {
 #[test]
 fn every_launch_setting_gives_the_same_bytes() {
     let Some(host) = host() else { return };
-    let task = trained(4099, 5).into_task();
-    let answer = |name, value: &str| {
-        let task = with_option(task.clone(), name, value);
-        call(&mut *host.load(&task, 1)?, 0, &inputs(&task, 1))
+    let work = trained(4099, 5);
+    // For one multiprocessor these are many states, which threads take several at a time.
+    let task = with_option(work.clone().into_task(), "multiprocessors", 1);
+    let (features, mut kernels) = (inputs(&task, 1), BTreeSet::new());
+    let mut answer = |name, value: &str| {
+        let mut instance = host.load(&with_option(task.clone(), name, value), 0)?;
+        kernels.insert(instance.facts().details["entry-points"].clone());
+        call(&mut *instance, 0, &features)
     };
     let first = answer("variant", "0").unwrap();
+    check(&work, &features[0], &first);
     for variant in ["1", "2", "3", "search"] {
         assert_eq!(answer("variant", variant).unwrap(), first);
     }
@@ -80,6 +86,12 @@ fn every_launch_setting_gives_the_same_bytes() {
         &["Invalid", "workgroup-size"],
     );
     assert_mentions(&refusal(answer("tiles", "3")), &["Unsupported", "`tiles`"]);
+    assert_mentions(
+        &refusal(answer("multiprocessors", "0")),
+        &["Invalid", "multiprocessors"],
+    );
+    let each = [1, 2, 4].map(|states| format!("select_actions<{states}>"));
+    assert_eq!(kernels, each.into());
 }
 
 #[test]
@@ -162,7 +174,7 @@ fn the_cache_is_reused_and_mended() {
             .unwrap()
             .map(|file| file.unwrap().path());
         let dated = files.map(|path| (fs::metadata(&path).unwrap().modified().unwrap(), path));
-        dated.collect::<std::collections::BTreeSet<_>>()
+        dated.collect::<BTreeSet<_>>()
     };
     let first = run();
     assert_eq!(

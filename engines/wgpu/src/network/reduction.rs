@@ -66,12 +66,12 @@ pub(super) fn softmax(step: &Step, softmax: &Softmax, target: &Target) -> Draft 
     // Software adapters take the portable way, so that hosts with no GPU exercise both.
     let has_subgroups =
         team > 1 && target.tuning == Tuning::Gpu && !target.lacks.contains(Capabilities::SUBGROUP);
-    let combine = if has_subgroups {
-        TEAM_SUBGROUPS
-    } else {
-        TEAM_WORKGROUP
+    let (name, combine) = match (has_subgroups, team) {
+        (true, _) => ("softmax by subgroups", TEAM_SUBGROUPS),
+        (false, 1) => ("softmax", TEAM_WORKGROUP),
+        (false, _) => ("softmax by workgroup", TEAM_WORKGROUP),
     };
-    let mut draft = Draft::new("softmax", &[combine, SOFTMAX]);
+    let mut draft = Draft::new(name, &[combine, SOFTMAX]);
     draft.workgroups = input.slices().div_ceil(lanes / team);
     draft.iterations = 3 * input.rows().div_ceil(team);
     draft

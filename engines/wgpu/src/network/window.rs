@@ -28,6 +28,9 @@ pub(super) fn depthwise(step: &Step, conv: &Conv, workspace: &mut Workspace<'_>)
     draft.read("weights", &workspace.packed(weights));
 
     let rows_each = if quads >= 4 * BUSY_INVOCATIONS { 4 } else { 1 };
+    if rows_each > 1 {
+        draft.name = format!("depthwise of {rows_each} pixels");
+    }
     let across = conv.groups.div_ceil(4);
     draft.cover((quads / across).div_ceil(rows_each) * across);
     draft.header.count("ROWS_EACH", rows_each);

@@ -11,6 +11,7 @@ use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use benchlab_cuda::Cuda;
+use benchlab_datasets::cache;
 use benchlab_datasets::runtimes::{self, Runtime};
 use benchlab_record::skip;
 use libloading::Library;
@@ -83,12 +84,14 @@ fn has_gpu() -> bool {
 }
 
 fn real() -> Host {
-    runtimes::install(Runtime::Nvrtc).expect("NVRTC can be fetched");
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cuda-kernels");
-    fs::create_dir_all(&cache).unwrap();
+    // A host with no network may have a toolkit's NVRTC. If it has none, each test says so.
+    if let Err(error) = runtimes::install(Runtime::Nvrtc) {
+        eprintln!("{error:#}");
+    }
     Host {
         engine: Cuda::new(runtimes::library_folders()),
-        cache,
+        // The test program may have been copied to a host that has no build folder.
+        cache: cache::folder("engines/cuda-tests").unwrap(),
     }
 }
 
