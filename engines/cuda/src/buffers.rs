@@ -1,8 +1,8 @@
 //! A program's memory: on the device, with guard zones if it asks, and pinned on the host.
 
 use benchlab_engine::{EngineError, POISON, Result};
+use benchlab_nvidia::{Address, DeviceMemory, PinnedMemory, Stream};
 
-use crate::driver::{Address, DeviceMemory, PinnedMemory, Stream};
 use crate::program::{Contents, Program};
 
 pub(crate) struct Buffers {

@@ -1,12 +1,7 @@
-//! The devices that the driver lists, and what kernel generation needs to know of one.
+//! What kernel generation needs to know of a device.
 
-use std::ffi::CStr;
-
-use benchlab_engine::{Device, DeviceKind, Result};
-use cudarc::driver::result::device;
-use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute as Attribute};
-
-use crate::driver::{self, Doing, Driver};
+use benchlab_engine::Result;
+use benchlab_nvidia::{Attribute, Card};
 
 /// A GPU as kernel generation sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,16 +29,10 @@ impl Target {
         cache_bytes: 50 << 20,
     };
 
-    pub(crate) fn of(device: CUdevice) -> Result<Self> {
-        let read = |attribute| -> Result<usize> {
-            // SAFETY: a device's handle comes only from a loaded driver.
-            let value = unsafe { device::get_attribute(device, attribute) };
-            Ok(value.doing("read the device's properties")? as usize)
-        };
-        let major = read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = read(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    pub(crate) fn of(card: Card) -> Result<Self> {
+        let read = |attribute| card.attribute(attribute);
         Ok(Self {
-            architecture: (major * 10 + minor) as u32,
+            architecture: card.architecture()?,
             multiprocessors: read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_bytes: read(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             cache_bytes: read(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
@@ -59,47 +48,4 @@ impl Target {
     pub(crate) fn launches_early(self) -> bool {
         self.architecture >= 90
     }
-}
-
-/// In the driver's order, which puts the fastest first unless `CUDA_DEVICE_ORDER` says otherwise.
-pub(crate) fn list(driver: Driver) -> Result<Vec<Device>> {
-    let count = device::get_count().doing("count the devices")? as usize;
-    if count == 0 {
-        return Err(driver::unavailable("the NVIDIA driver lists no device"));
-    }
-    (0..count).map(|index| describe(driver, index)).collect()
-}
-
-pub(crate) fn handle(_: Driver, index: usize) -> Result<CUdevice> {
-    let ordinal = i32::try_from(index).unwrap_or(i32::MAX);
-    device::get(ordinal).doing(&format!("find CUDA device {index}"))
-}
-
-fn describe(driver: Driver, index: usize) -> Result<Device> {
-    let handle = handle(driver, index)?;
-    let pci_address = pci_address(handle);
-    // SAFETY: the handle is the driver's own.
-    let memory = unsafe { device::total_mem(handle) }.doing("read the device's memory size")?;
-    Ok(Device {
-        index,
-        name: device::get_name(handle).doing("read the device's name")?,
-        // What is on no bus is an emulation, and its times must never pass for a GPU's.
-        kind: match pci_address {
-            Some(_) => DeviceKind::Gpu,
-            None => DeviceKind::Software,
-        },
-        driver: Some(format!("CUDA {}.{}", driver.version.0, driver.version.1)),
-        pci_address,
-        memory_bytes: Some(memory as u64),
-    })
-}
-
-fn pci_address(handle: CUdevice) -> Option<String> {
-    let mut text = [0u8; 32];
-    // SAFETY: the driver writes at most the length that it is given.
-    unsafe { sys::cuDeviceGetPCIBusId(text.as_mut_ptr().cast(), text.len() as i32, handle) }
-        .result()
-        .ok()?;
-    let address = CStr::from_bytes_until_nul(&text).ok()?;
-    Some(address.to_string_lossy().to_lowercase())
 }

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use benchlab_engine::{EngineError, Result};
+use benchlab_nvidia::{Command, KernelCall, Module, Replay, Stream};
 
 use crate::buffers::Buffers;
 use crate::compiler::{Binary, Compiler};
-use crate::driver::{Command, KernelCall, Module, Replay, Stream};
 use crate::program::{Argument, Launch, Program, Source, Variant};
 use crate::schedule::{Action, Schedule};
 use crate::{Target, limits};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchlab_engine::{CacheState, EngineError, Facts, Instance, Result, Step, TensorView};
+use benchlab_nvidia::Replay;
 
-use crate::driver::Replay;
 use crate::executor::{Executor, Place};
 use crate::schedule::Schedule;
 use crate::search::Choice;

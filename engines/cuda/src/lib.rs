@@ -6,7 +6,6 @@ mod buffers;
 mod cache;
 mod compiler;
 mod device;
-mod driver;
 mod executor;
 mod instance;
 mod kernel;
@@ -26,11 +25,11 @@ use benchlab_engine::{
     Device, DeviceKind, Engine, EngineError, Instance, Precision, Result, Task, Work, WorkKind,
 };
 use benchlab_graph::Plan;
+use benchlab_nvidia::{Context, Driver, Stream};
 
 use compiler::Compiler;
 pub use compiler::Entry;
 pub use device::Target;
-use driver::{Context, Driver, Stream};
 use executor::Executor;
 use options::{Options, Selection};
 use program::Program;
@@ -102,27 +101,27 @@ impl Engine for Cuda {
     }
 
     fn devices(&self) -> Result<Vec<Device>> {
-        device::list(Driver::load()?)
+        Driver::load()?.devices()
     }
 
     fn compile(&self, task: &Task) -> Result<()> {
         // The host's own device if it has one, as a kernel may use what only that can do.
-        let own = Driver::load().and_then(|driver| Target::of(device::handle(driver, 0)?));
+        let own = Driver::load().and_then(|driver| Target::of(driver.card(0)?));
         self.check_task(task, own.unwrap_or(Target::H100)).map(drop)
     }
 
     fn load(&self, task: &Task, device: &Device, cache: &Path) -> Result<Box<dyn Instance>> {
         let options = Options::read(task)?;
         let driver = Driver::load()?;
-        let handle = device::handle(driver, device.index)?;
-        let target = Target::of(handle)?;
+        let card = driver.card(device.index)?;
+        let target = Target::of(card)?;
         // Opening a context takes a third of a second, in which the rest can be done.
         let (context, prepared) = std::thread::scope(|scope| {
             let prepare = scope.spawn(|| -> Result<_> {
                 let compiler = self.compiler(target, Some(driver))?;
                 Ok((compiler, program(task, options, target)?))
             });
-            (Context::open(driver, handle), prepare.join())
+            (Context::open(card), prepare.join())
         });
         let (compiler, program) =
             prepared.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;

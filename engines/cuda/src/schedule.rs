@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use benchlab_nvidia::Edge;
 use serde::{Deserialize, Serialize};
 
-use crate::driver::Edge;
 use crate::program::{Contents, Program};
 
 #[derive(Debug, Default, PartialEq)]

@@ -5,11 +5,11 @@
 use std::collections::HashMap;
 
 use benchlab_engine::{EngineError, Result};
+use benchlab_nvidia::{Driver, Replay, Stream};
 use serde::{Deserialize, Serialize};
 
 use crate::Target;
 use crate::cache::Slot;
-use crate::driver::{Driver, Replay, Stream};
 use crate::executor::{Executor, Place};
 use crate::program::{Launch, Program, Variant};
 use crate::schedule::{Order, Schedule};

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use benchlab_engine::{EngineError, Result};
+use benchlab_nvidia::{DeviceMemory, Event, PinnedMemory, Replay, Stream};
 
-use crate::driver::{DeviceMemory, Event, PinnedMemory, Replay, Stream};
 use crate::executor::Executor;
 use crate::program::{Argument, Launch, Variant};
 

@@ -9,10 +9,20 @@
 
 #include "driver.h"
 
+struct CUmod_st {
+    void *library;
+    std::map<std::string, CUfunc_st> functions;
+};
+
+struct CUevent_st {
+    bool happened;
+    double time;
+};
+
 namespace {
 
 // Many multiprocessors draw out small tiles and splits; few, large tiles and Winograd.
-Device devices[] = {
+CUctx_st devices[] = {
     {"Simulated sm_90", 9, 0, 132, 227 << 10},
     {"Simulated sm_80", 8, 0, 1, 163 << 10},
     {"Simulated sm_75", 7, 5, 4, 64 << 10},
@@ -25,37 +35,28 @@ struct Allocation {
     bool on_host;
 };
 
-struct Module {
-    void *library;
-    std::map<std::string, Function> functions;
-};
-
-struct Event {
-    bool happened;
-    double time;
-};
-
 std::map<const char *, Allocation> allocations;
 
-Status allocate(char **memory, size_t length, bool on_host) {
+CUresult allocate(char **memory, size_t length, bool on_host) {
     ENTER();
-    REQUIRE(length > 0, INVALID_VALUE);
+    REQUIRE(length > 0, CUDA_ERROR_INVALID_VALUE);
     if (length > MEMORY_BYTES || !(*memory = allocate_fenced(length))) {
-        return OUT_OF_MEMORY;
+        return CUDA_ERROR_OUT_OF_MEMORY;
     }
     allocations[*memory] = {length, on_host};
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-Status release(char *memory, bool on_host) {
+CUresult release(char *memory, bool on_host) {
     ENTER();
-    REQUIRE(allocations.count(memory) && allocations[memory].on_host == on_host, INVALID_VALUE);
+    REQUIRE(allocations.count(memory) && allocations[memory].on_host == on_host,
+            CUDA_ERROR_INVALID_VALUE);
     free_fenced(memory, allocations[memory].length);
     allocations.erase(memory);
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-void execute(const Command &command, Stream &stream) {
+void execute(const Command &command, CUstream_st &stream) {
     if (command.function) {
         const char *fault = run(command.launch);
         if (fault) {
@@ -85,24 +86,27 @@ bool is_allocated(const char *start, size_t length, bool on_host) {
            start + length <= found->first + found->second.length;
 }
 
-Status describe(const KernelNode &node, Command &command) {
-    const auto [function, grid, block, shared_bytes, arguments, extra] = node;
+CUresult describe(const CUDA_KERNEL_NODE_PARAMS &node, Command &command) {
+    const CUfunction function = node.func;
+    const Size grid = {node.gridDimX, node.gridDimY, node.gridDimZ};
+    const Size block = {node.blockDimX, node.blockDimY, node.blockDimZ};
+    const unsigned shared_bytes = node.sharedMemBytes;
     const size_t threads = size_t(block.x) * block.y * block.z;
-    REQUIRE(function->device == context, INVALID_CONTEXT);
-    REQUIRE(threads > 0 && threads <= 1024 && block.z <= 64, INVALID_VALUE);
-    REQUIRE(grid.x > 0 && grid.y > 0 && grid.z > 0, INVALID_VALUE);
-    REQUIRE(grid.x <= INT32_MAX && grid.y <= 65535 && grid.z <= 65535, INVALID_VALUE);
-    REQUIRE(shared_bytes <= function->most_shared_bytes && !extra, INVALID_VALUE);
+    REQUIRE(function->device == context, CUDA_ERROR_INVALID_CONTEXT);
+    REQUIRE(threads > 0 && threads <= 1024 && block.z <= 64, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(grid.x > 0 && grid.y > 0 && grid.z > 0, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(grid.x <= INT32_MAX && grid.y <= 65535 && grid.z <= 65535, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(shared_bytes <= function->most_shared_bytes && !node.extra, CUDA_ERROR_INVALID_VALUE);
     command = {function, {function->entry, grid, block, shared_bytes}};
     for (unsigned index = 0; index < function->entry->count; ++index) {
-        const char *bytes = static_cast<char *>(arguments[index]);
+        const char *bytes = static_cast<char *>(node.kernelParams[index]);
         command.launch.arguments.emplace_back(bytes, function->entry->sizes[index]);
     }
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-Status submit(const Command &command, Stream *stream) {
-    REQUIRE(stream->device == context, INVALID_CONTEXT);
+CUresult submit(const Command &command, CUstream stream) {
+    REQUIRE(stream->device == context, CUDA_ERROR_INVALID_CONTEXT);
     // Code loads at its first launch, which waits for the work before it.
     if (command.function && !command.function->loaded) {
         command.function->loaded = true;
@@ -111,167 +115,179 @@ Status submit(const Command &command, Stream *stream) {
     return stream->add([=] { execute(command, *stream); });
 }
 
-EXPORTED Status cuInit(unsigned) { return SUCCESS; }
+extern "C" {
 
-EXPORTED Status cuGetErrorString(int, const char **text) {
+CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+
+CUresult cuGetErrorName(CUresult status, const char **name) {
+    *name = "CUDA_ERROR_LAUNCH_FAILED";
+    return status == CUDA_ERROR_LAUNCH_FAILED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGetErrorString(CUresult, const char **text) {
     *text = "an error of the simulated driver";
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-EXPORTED Status cuDriverGetVersion(int *version) { return *version = 12040, SUCCESS; }
+CUresult cuDriverGetVersion(int *version) { return *version = 12040, CUDA_SUCCESS; }
 
-EXPORTED Status cuDeviceGetCount(int *count) { return *count = std::size(devices), SUCCESS; }
+CUresult cuDeviceGetCount(int *count) { return *count = std::size(devices), CUDA_SUCCESS; }
 
-EXPORTED Status cuDeviceGet(int *device, int ordinal) {
+CUresult cuDeviceGet(int *device, int ordinal) {
     *device = ordinal;
-    return size_t(ordinal) < std::size(devices) ? SUCCESS : INVALID_DEVICE;
+    return size_t(ordinal) < std::size(devices) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
-EXPORTED Status cuDeviceGetName(char *name, int length, int device) {
+CUresult cuDeviceGetName(char *name, int length, int device) {
     snprintf(name, length, "%s", devices[device].name);
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-EXPORTED Status cuDeviceGetPCIBusId(char *, int, int) { return NOT_SUPPORTED; }
+CUresult cuDeviceGetPCIBusId(char *, int, int) { return CUDA_ERROR_NOT_SUPPORTED; }
 
-EXPORTED Status cuDeviceTotalMem_v2(size_t *bytes, int) { return *bytes = MEMORY_BYTES, SUCCESS; }
+CUresult cuDeviceTotalMem_v2(size_t *bytes, int) { return *bytes = MEMORY_BYTES, CUDA_SUCCESS; }
 
-EXPORTED Status cuDeviceGetAttribute(int *value, int attribute, int index) {
-    const Device &device = devices[index];
-    const std::map<int, int> values = {{16, device.multiprocessors},
-                                       {38, CACHE_BYTES},
-                                       {75, device.major},
-                                       {76, device.minor},
-                                       {97, device.shared_bytes}};
-    REQUIRE(values.count(attribute), NOT_SUPPORTED);
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, int index) {
+    const CUctx_st &device = devices[index];
+    const std::map<CUdevice_attribute, int> values = {
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device.multiprocessors},
+        {CU_DEVICE_ATTRIBUTE_INTEGRATED, 0},
+        {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, CACHE_BYTES},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device.major},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device.minor},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device.shared_bytes}};
+    REQUIRE(values.count(attribute), CUDA_ERROR_NOT_SUPPORTED);
     *value = values.at(attribute);
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-EXPORTED Status cuDevicePrimaryCtxRetain(Device **retained, int device) {
+CUresult cuDevicePrimaryCtxRetain(CUcontext *retained, int device) {
     const std::lock_guard<std::mutex> lock(mutex);
     (*retained = &devices[device])->retained++;
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-EXPORTED Status cuDevicePrimaryCtxRelease_v2(int device) {
+CUresult cuDevicePrimaryCtxRelease_v2(int device) {
     const std::lock_guard<std::mutex> lock(mutex);
     devices[device].retained--;
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-EXPORTED Status cuCtxSetCurrent(Device *device) { return context = device, SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext device) { return context = device, CUDA_SUCCESS; }
 
-EXPORTED Status cuMemAlloc_v2(char **memory, size_t length) {
-    return allocate(memory, length, false);
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t length) {
+    return allocate(reinterpret_cast<char **>(address), length, false);
 }
 
-EXPORTED Status cuMemHostAlloc(char **memory, size_t length, unsigned) {
-    return allocate(memory, length, true);
+CUresult cuMemHostAlloc(void **memory, size_t length, unsigned flags) {
+    REQUIRE(flags == CU_MEMHOSTALLOC_DEVICEMAP, CUDA_ERROR_NOT_SUPPORTED);
+    return allocate(reinterpret_cast<char **>(memory), length, true);
 }
 
-EXPORTED Status cuMemFree_v2(char *memory) { return release(memory, false); }
+CUresult cuMemFree_v2(CUdeviceptr address) { return release(pointer(address), false); }
 
-EXPORTED Status cuMemFreeHost(char *memory) { return release(memory, true); }
+CUresult cuMemFreeHost(void *memory) { return release(static_cast<char *>(memory), true); }
 
-EXPORTED Status cuMemHostGetDevicePointer_v2(char **address, char *memory, unsigned flags) {
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *memory, unsigned flags) {
     ENTER();
-    REQUIRE(is_allocated(memory, 1, true) && flags == 0, INVALID_VALUE);
-    return *address = memory, SUCCESS;
+    REQUIRE(is_allocated(static_cast<char *>(memory), 1, true) && flags == 0,
+            CUDA_ERROR_INVALID_VALUE);
+    return *address = reinterpret_cast<CUdeviceptr>(memory), CUDA_SUCCESS;
 }
 
-EXPORTED Status cuMemsetD8Async(char *target, unsigned char byte, size_t length, Stream *stream) {
+CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char byte, size_t length, CUstream stream) {
     ENTER();
-    REQUIRE(is_allocated(target, length, false), INVALID_VALUE);
-    return submit({nullptr, {}, target, nullptr, length, byte}, stream);
+    REQUIRE(is_allocated(pointer(target), length, false), CUDA_ERROR_INVALID_VALUE);
+    return submit({nullptr, {}, pointer(target), nullptr, length, byte}, stream);
 }
 
-EXPORTED Status cuMemcpyHtoDAsync_v2(char *target, const char *source, size_t length,
-                                     Stream *stream) {
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr target, const void *source, size_t length,
+                              CUstream stream) {
     ENTER();
-    REQUIRE(is_allocated(target, length, false), INVALID_VALUE);
-    return submit({nullptr, {}, target, source, length}, stream);
+    REQUIRE(is_allocated(pointer(target), length, false), CUDA_ERROR_INVALID_VALUE);
+    return submit({nullptr, {}, pointer(target), source, length}, stream);
 }
 
-EXPORTED Status cuMemcpyDtoHAsync_v2(char *target, const char *source, size_t length,
-                                     Stream *stream) {
+CUresult cuMemcpyDtoHAsync_v2(void *target, CUdeviceptr source, size_t length, CUstream stream) {
     ENTER();
-    REQUIRE(is_allocated(source, length, false), INVALID_VALUE);
-    return submit({nullptr, {}, target, source, length}, stream);
+    REQUIRE(is_allocated(pointer(source), length, false), CUDA_ERROR_INVALID_VALUE);
+    return submit({nullptr, {}, target, pointer(source), length}, stream);
 }
 
-EXPORTED Status cuModuleLoadData(Module **module, const void *image) {
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     ENTER();
     void *library = open_image(image);
-    REQUIRE(library, INVALID_IMAGE);
-    return *module = new Module{library}, SUCCESS;
+    REQUIRE(library, CUDA_ERROR_INVALID_IMAGE);
+    return *module = new CUmod_st{library}, CUDA_SUCCESS;
 }
 
-EXPORTED Status cuModuleUnload(Module *module) {
+CUresult cuModuleUnload(CUmodule module) {
     ENTER();
     dlclose(module->library);
-    return delete module, SUCCESS;
+    return delete module, CUDA_SUCCESS;
 }
 
-EXPORTED Status cuModuleGetFunction(Function **function, Module *module, const char *symbol) {
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *symbol) {
     ENTER();
     const auto *entry = static_cast<const Entry *>(dlsym(module->library, symbol));
-    REQUIRE(entry, NOT_FOUND);
-    *function = &module->functions.emplace(symbol, Function{entry, context}).first->second;
-    return SUCCESS;
+    REQUIRE(entry, CUDA_ERROR_NOT_FOUND);
+    *function = &module->functions.emplace(symbol, CUfunc_st{entry, context}).first->second;
+    return CUDA_SUCCESS;
 }
 
-EXPORTED Status cuFuncGetAttribute(int *value, int attribute, Function *) {
-    REQUIRE(attribute == 0, NOT_SUPPORTED);
-    return *value = 1024, SUCCESS;
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction) {
+    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CUDA_ERROR_NOT_SUPPORTED);
+    return *value = 1024, CUDA_SUCCESS;
 }
 
-EXPORTED Status cuFuncSetAttribute(Function *function, int attribute, int value) {
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
     ENTER();
-    REQUIRE(attribute == 8 && value <= context->shared_bytes, INVALID_VALUE);
-    return function->most_shared_bytes = value, SUCCESS;
+    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(value <= context->shared_bytes, CUDA_ERROR_INVALID_VALUE);
+    return function->most_shared_bytes = value, CUDA_SUCCESS;
 }
 
-EXPORTED Status cuStreamCreate(Stream **stream, unsigned) {
+CUresult cuStreamCreate(CUstream *stream, unsigned) {
     ENTER();
-    return *stream = new Stream{context}, SUCCESS;
+    return *stream = new CUstream_st{context}, CUDA_SUCCESS;
 }
 
-EXPORTED Status cuStreamSynchronize(Stream *stream) {
+CUresult cuStreamSynchronize(CUstream stream) {
     ENTER();
     return stream->drain();
 }
 
-EXPORTED Status cuStreamDestroy_v2(Stream *stream) { return delete stream, SUCCESS; }
+CUresult cuStreamDestroy_v2(CUstream stream) { return delete stream, CUDA_SUCCESS; }
 
-EXPORTED Status cuEventCreate(Event **event, unsigned flags) {
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
     ENTER();
-    REQUIRE(flags == 0, NOT_SUPPORTED);
-    return *event = new Event{}, SUCCESS;
+    REQUIRE(flags == CU_EVENT_DEFAULT, CUDA_ERROR_NOT_SUPPORTED);
+    return *event = new CUevent_st{}, CUDA_SUCCESS;
 }
 
-EXPORTED Status cuEventRecord(Event *event, Stream *stream) {
+CUresult cuEventRecord(CUevent event, CUstream stream) {
     ENTER();
     event->happened = false;
     return stream->add([=] { *event = {true, stream->clock}; });
 }
 
-EXPORTED Status cuEventElapsedTime(float *milliseconds, Event *start, Event *end) {
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
     ENTER();
-    REQUIRE(start->happened && end->happened, NOT_READY);
-    return *milliseconds = (end->time - start->time) / 1e6, SUCCESS;
+    REQUIRE(start->happened && end->happened, CUDA_ERROR_NOT_READY);
+    return *milliseconds = (end->time - start->time) / 1e6, CUDA_SUCCESS;
 }
 
-EXPORTED Status cuEventDestroy_v2(Event *event) { return delete event, SUCCESS; }
+CUresult cuEventDestroy_v2(CUevent event) { return delete event, CUDA_SUCCESS; }
 
-EXPORTED Status cuLaunchKernel(Function *function, unsigned grid_x, unsigned grid_y,
-                               unsigned grid_z, unsigned block_x, unsigned block_y,
-                               unsigned block_z, unsigned shared_bytes, Stream *stream,
-                               void **arguments, void **extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **arguments, void **extra) {
     ENTER();
-    const Size grid = {grid_x, grid_y, grid_z}, block = {block_x, block_y, block_z};
+    const CUDA_KERNEL_NODE_PARAMS node = {function, grid_x,  grid_y,       grid_z,    block_x,
+                                          block_y,  block_z, shared_bytes, arguments, extra};
     Command command;
-    const Status status =
-        describe({function, grid, block, shared_bytes, arguments, extra}, command);
+    const CUresult status = describe(node, command);
     return status ? status : submit(command, stream);
 }
+
+} // extern "C"

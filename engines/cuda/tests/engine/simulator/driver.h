@@ -5,22 +5,15 @@
 #include <functional>
 #include <mutex>
 
+// Each function is defined under NVIDIA's own declaration, so one with other types does not
+// compile.
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
 #include "simulator.h"
 
-enum Status {
-    SUCCESS = 0,
-    INVALID_VALUE = 1,
-    OUT_OF_MEMORY = 2,
-    INVALID_DEVICE = 101,
-    INVALID_IMAGE = 200,
-    INVALID_CONTEXT = 201,
-    NOT_FOUND = 500,
-    NOT_READY = 600,
-    LAUNCH_FAILED = 719,
-    NOT_SUPPORTED = 801,
-};
-
-struct Device {
+struct CUctx_st {
     const char *name;
     int major, minor, multiprocessors, shared_bytes;
     int retained = 0;
@@ -28,54 +21,46 @@ struct Device {
 
 constexpr size_t MEMORY_BYTES = 1 << 30, CACHE_BYTES = 777 << 10, LONGEST_QUEUE = 1024;
 
-struct Function {
+struct CUfunc_st {
     const Entry *entry;
-    Device *device;
+    CUcontext device;
     unsigned most_shared_bytes = 48 << 10;
     bool loaded = false;
 };
 
-struct Stream {
-    Device *device;
+struct CUstream_st {
+    CUcontext device;
     std::vector<std::function<void()>> queue;
     double clock = 0;
     bool flushed = false, faulted = false;
 
-    Status drain() {
+    CUresult drain() {
         for (size_t index = 0; index < queue.size() && !faulted; ++index) {
             queue[index]();
         }
         queue.clear();
-        return faulted ? LAUNCH_FAILED : SUCCESS;
+        return faulted ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
     }
 
     // A full queue blocks the host.
-    Status add(std::function<void()> work) {
+    CUresult add(std::function<void()> work) {
         queue.push_back(std::move(work));
-        return queue.size() < LONGEST_QUEUE ? SUCCESS : drain();
+        return queue.size() < LONGEST_QUEUE ? CUDA_SUCCESS : drain();
     }
 };
 
 // A kernel if it has a function, a fill if it has no source, and otherwise a copy.
 struct Command {
-    Function *function = nullptr;
+    CUfunction function = nullptr;
     Launch launch = {};
-    char *target = nullptr;
-    const char *source = nullptr;
+    void *target = nullptr;
+    const void *source = nullptr;
     size_t length = 0;
     int byte = 0;
 };
 
-// The start of CUDA_KERNEL_NODE_PARAMS_v2.
-struct KernelNode {
-    Function *function;
-    Size grid, block;
-    unsigned shared_bytes;
-    void **arguments, **extra;
-};
-
 inline std::mutex mutex;
-inline thread_local Device *context;
+inline thread_local CUcontext context;
 
 #define REQUIRE(condition, status)                                                                 \
     if (!(condition)) {                                                                            \
@@ -84,8 +69,10 @@ inline thread_local Device *context;
     }
 #define ENTER()                                                                                    \
     const std::lock_guard<std::mutex> lock(mutex);                                                 \
-    REQUIRE(context && context->retained > 0, INVALID_CONTEXT)
+    REQUIRE(context && context->retained > 0, CUDA_ERROR_INVALID_CONTEXT)
+
+inline char *pointer(CUdeviceptr address) { return reinterpret_cast<char *>(address); }
 
 bool is_allocated(const char *start, size_t length, bool on_host);
-Status describe(const KernelNode &node, Command &command);
-Status submit(const Command &command, Stream *stream);
+CUresult describe(const CUDA_KERNEL_NODE_PARAMS &node, Command &command);
+CUresult submit(const Command &command, CUstream stream);

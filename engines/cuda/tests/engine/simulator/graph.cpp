@@ -2,105 +2,105 @@
 
 #include "driver.h"
 
-namespace {
-
-struct Graph {
+struct CUgraph_st {
     std::vector<Command> commands;
     std::vector<std::pair<size_t, size_t>> edges;
 };
 
-// The layouts of CUDA_MEMCPY3D and CUDA_MEMSET_NODE_PARAMS.
-struct CopyNode {
-    struct Side {
-        size_t x, y, z, level;
-        int kind;
-        char *host, *device, *array, *reserved;
-        size_t pitch, height;
-    } source, target;
-    size_t width, height, depth;
+struct CUgraphExec_st {
+    std::vector<Command> commands;
 };
 
-struct FillNode {
-    char *target;
-    size_t pitch;
-    unsigned value, element_size;
-    size_t width, height;
-};
+namespace {
 
-Status add_node(size_t *node, Graph *graph, size_t dependencies, const Command &command) {
-    REQUIRE(dependencies == 0, NOT_SUPPORTED);
+// A node's handle is its place in the graph, from 1.
+size_t place(CUgraphNode node) { return reinterpret_cast<size_t>(node) - 1; }
+
+CUresult add_node(CUgraphNode *node, CUgraph graph, size_t dependencies, const Command &command) {
+    REQUIRE(dependencies == 0, CUDA_ERROR_NOT_SUPPORTED);
     graph->commands.push_back(command);
-    *node = graph->commands.size();
-    return SUCCESS;
+    *node = reinterpret_cast<CUgraphNode>(graph->commands.size());
+    return CUDA_SUCCESS;
+}
+
+// Null unless the range is allocated, and on the side that `kind` names.
+const char *find(CUmemorytype kind, const void *host, CUdeviceptr device, size_t length) {
+    const bool on_host = kind == CU_MEMORYTYPE_HOST;
+    const char *start = on_host ? static_cast<const char *>(host) : pointer(device);
+    return is_allocated(start, length, on_host) ? start : nullptr;
 }
 
 } // namespace
 
-EXPORTED Status cuGraphCreate(Graph **graph, unsigned) { return *graph = new Graph, SUCCESS; }
+extern "C" {
 
-EXPORTED Status cuGraphDestroy(Graph *graph) { return delete graph, SUCCESS; }
+CUresult cuGraphCreate(CUgraph *graph, unsigned) { return *graph = new CUgraph_st, CUDA_SUCCESS; }
 
-EXPORTED Status cuGraphExecDestroy(Graph *graph) { return delete graph, SUCCESS; }
+CUresult cuGraphDestroy(CUgraph graph) { return delete graph, CUDA_SUCCESS; }
 
-EXPORTED Status cuGraphAddKernelNode_v2(size_t *node, Graph *graph, void *, size_t count,
-                                        const KernelNode *kernel) {
+CUresult cuGraphExecDestroy(CUgraphExec graph) { return delete graph, CUDA_SUCCESS; }
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *,
+                                 size_t count, const CUDA_KERNEL_NODE_PARAMS *kernel) {
     ENTER();
     Command command;
-    const Status status = describe(*kernel, command);
+    const CUresult status = describe(*kernel, command);
     return status ? status : add_node(node, graph, count, command);
 }
 
-EXPORTED Status cuGraphAddMemcpyNode(size_t *node, Graph *graph, void *, size_t count,
-                                     const CopyNode *copy, Device *owner) {
+CUresult cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *, size_t count,
+                              const CUDA_MEMCPY3D *copy, CUcontext owner) {
     ENTER();
-    const auto start = [](const CopyNode::Side &side) {
-        return side.kind == 1 ? side.host : side.device;
-    };
-    REQUIRE(owner == context && copy->height == 1 && copy->depth == 1, INVALID_VALUE);
-    for (const CopyNode::Side &side : {copy->source, copy->target}) {
-        REQUIRE(side.pitch >= copy->width && side.pitch <= INT32_MAX && !side.reserved,
-                INVALID_VALUE);
-        REQUIRE(is_allocated(start(side), copy->width, side.kind == 1), INVALID_VALUE);
+    const size_t length = copy->WidthInBytes;
+    REQUIRE(owner == context && copy->Height == 1 && copy->Depth == 1, CUDA_ERROR_INVALID_VALUE);
+    for (const size_t pitch : {copy->srcPitch, copy->dstPitch}) {
+        REQUIRE(pitch >= length && pitch <= INT32_MAX, CUDA_ERROR_INVALID_VALUE);
     }
-    return add_node(node, graph, count,
-                    {nullptr, {}, start(copy->target), start(copy->source), copy->width});
+    const char *source = find(copy->srcMemoryType, copy->srcHost, copy->srcDevice, length);
+    const char *target = find(copy->dstMemoryType, copy->dstHost, copy->dstDevice, length);
+    REQUIRE(source && target && !copy->reserved0 && !copy->reserved1, CUDA_ERROR_INVALID_VALUE);
+    return add_node(node, graph, count, {nullptr, {}, const_cast<char *>(target), source, length});
 }
 
-EXPORTED Status cuGraphAddMemsetNode(size_t *node, Graph *graph, void *, size_t count,
-                                     const FillNode *fill, Device *owner) {
+CUresult cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *, size_t count,
+                              const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext owner) {
     ENTER();
-    REQUIRE(owner == context && fill->element_size == 1 && fill->height == 1, INVALID_VALUE);
-    REQUIRE(is_allocated(fill->target, fill->width, false), INVALID_VALUE);
+    REQUIRE(owner == context && fill->elementSize == 1 && fill->height == 1,
+            CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(is_allocated(pointer(fill->dst), fill->width, false), CUDA_ERROR_INVALID_VALUE);
     return add_node(node, graph, count,
-                    {nullptr, {}, fill->target, nullptr, fill->width, int(fill->value)});
+                    {nullptr, {}, pointer(fill->dst), nullptr, fill->width, int(fill->value)});
 }
 
-EXPORTED Status cuGraphAddDependencies_v2(Graph *graph, const size_t *from, const size_t *to,
-                                          const char *data, size_t count) {
+CUresult cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *data, size_t count) {
     ENTER();
-    const std::pair<size_t, size_t> edge = {*from - 1, *to - 1};
-    REQUIRE(count == 1 && edge.first < edge.second, NOT_SUPPORTED);
+    const std::pair<size_t, size_t> edge = {place(*from), place(*to)};
+    REQUIRE(count == 1 && edge.first < edge.second, CUDA_ERROR_NOT_SUPPORTED);
     for (const auto &existing : graph->edges) {
-        REQUIRE(existing != edge, INVALID_VALUE);
+        REQUIRE(existing != edge, CUDA_ERROR_INVALID_VALUE);
     }
     if (data) {
+        CUgraphEdgeData early = {};
+        early.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+        early.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
         Command &first = graph->commands[edge.first], &second = graph->commands[edge.second];
-        REQUIRE(memcmp(data, "\1\0\1\0\0\0\0", 8) == 0, INVALID_VALUE);
-        REQUIRE(first.function && second.function && context->major >= 9, INVALID_VALUE);
+        REQUIRE(memcmp(data, &early, sizeof early) == 0, CUDA_ERROR_INVALID_VALUE);
+        REQUIRE(first.function && second.function && context->major >= 9, CUDA_ERROR_INVALID_VALUE);
         second.launch.early = true;
     }
     graph->edges.push_back(edge);
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-EXPORTED Status cuGraphAddDependencies(Graph *graph, const size_t *from, const size_t *to,
-                                       size_t count) {
+CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                size_t count) {
     return cuGraphAddDependencies_v2(graph, from, to, nullptr, count);
 }
 
 // Always takes the last command that may run, so that a missing edge gives a wrong answer.
-EXPORTED Status cuGraphInstantiateWithFlags(Graph **executable, Graph *graph, unsigned long long) {
-    *executable = new Graph;
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long) {
+    *executable = new CUgraphExec_st;
     std::vector<int> waiting(graph->commands.size());
     for (const auto &edge : graph->edges) {
         ++waiting[edge.second];
@@ -115,15 +115,17 @@ EXPORTED Status cuGraphInstantiateWithFlags(Graph **executable, Graph *graph, un
         }
         (*executable)->commands.push_back(graph->commands[next]);
     }
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
 
-EXPORTED Status cuGraphLaunch(Graph *graph, Stream *stream) {
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
     ENTER();
     for (const Command &command : graph->commands) {
-        if (const Status status = submit(command, stream)) {
+        if (const CUresult status = submit(command, stream)) {
             return status;
         }
     }
-    return SUCCESS;
+    return CUDA_SUCCESS;
 }
+
+} // extern "C"

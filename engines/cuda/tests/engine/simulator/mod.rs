@@ -13,6 +13,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use benchlab_cuda::Cuda;
 use benchlab_datasets::cache;
 use benchlab_datasets::runtimes::{self, Runtime};
+use benchlab_engine::Engine;
 use benchlab_record::skip;
 use libloading::Library;
 
@@ -38,17 +39,24 @@ const FILES: [(&str, &str); 9] = files![
     "threads.cpp",
 ];
 
-static HOST: LazyLock<Option<Host>> = LazyLock::new(|| match has_gpu() {
-    true => Some(real()),
-    false => simulated(),
+const DRIVER: &str = if cfg!(windows) {
+    "nvcuda.dll"
+} else {
+    "libcuda.so.1"
+};
+
+/// An error says what is missing.
+static HOST: LazyLock<Result<Host, String>> = LazyLock::new(|| {
+    // SAFETY: loading the driver runs only its own initialisers.
+    match unsafe { Library::new(DRIVER) } {
+        Ok(_driver) => real(),
+        Err(_) => simulated(),
+    }
 });
 
 /// A process has one CUDA driver, so this must come before any other use of the engine.
 pub(crate) fn host() -> Option<&'static Host> {
-    if HOST.is_none() {
-        skip::missing("an NVIDIA GPU, or Linux with g++ 12 or later to simulate one");
-    }
-    let host = HOST.as_ref()?;
+    let host = HOST.as_ref().inspect_err(|what| skip::missing(what)).ok()?;
     if !host.is_simulated() {
         take_turn();
     }
@@ -67,60 +75,57 @@ fn take_turn() {
     });
 }
 
-fn has_gpu() -> bool {
-    let name = if cfg!(windows) {
-        "nvcuda.dll"
-    } else {
-        "libcuda.so.1"
-    };
-    // SAFETY: this is the driver, and the type of its `cuInit`. It is never unloaded once started.
-    unsafe {
-        Library::new(name).is_ok_and(|driver| {
-            let driver = Box::leak(Box::new(driver));
-            let start = driver.get::<unsafe extern "C" fn(u32) -> i32>(b"cuInit");
-            start.is_ok_and(|start| start(0) == 0)
-        })
-    }
-}
-
-fn real() -> Host {
+fn real() -> Result<Host, String> {
     // A host with no network may have a toolkit's NVRTC. If it has none, each test says so.
     if let Err(error) = runtimes::install(Runtime::Nvrtc) {
         eprintln!("{error:#}");
     }
-    Host {
-        engine: Cuda::new(runtimes::library_folders()),
-        // The test program may have been copied to a host that has no build folder.
-        cache: cache::folder("engines/cuda-tests").unwrap(),
+    let engine = Cuda::new(runtimes::library_folders());
+    if let Err(error) = engine.devices() {
+        return Err(format!(
+            "a GPU, since this host has NVIDIA's driver: {error}"
+        ));
     }
+    // The test program may have been copied to a host that has no build folder.
+    let cache = cache::folder("engines/cuda-tests").unwrap();
+    Ok(Host { engine, cache })
 }
 
-fn simulated() -> Option<Host> {
-    let compiler = Command::new("g++").arg("-dumpversion").output().ok()?;
-    let version = String::from_utf8_lossy(&compiler.stdout);
+fn simulated() -> Result<Host, String> {
     // Older ones lack `_Float16`.
-    if !cfg!(target_os = "linux") || version.trim().split('.').next()?.parse::<u32>().ok()? < 12 {
-        return None;
+    if !cfg!(target_os = "linux") || compiler_version() < Some(12) {
+        return Err("an NVIDIA GPU, or Linux with g++ 12 or later to simulate one".into());
     }
+    runtimes::install(Runtime::Nvrtc).map_err(|error| format!("`cuda.h`: {error:#}"))?;
+    let packages = Runtime::Nvrtc.packages();
+    let headers = packages
+        .iter()
+        .filter_map(|package| Some(package.folder()?.join("include")));
     let mut hasher = DefaultHasher::new();
     FILES.hash(&mut hasher);
     let parent = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let folder = parent.join(format!("cuda-simulator-{:x}", hasher.finish()));
     if !folder.exists() {
         let scratch = tempfile::tempdir_in(parent).unwrap();
-        build(scratch.path());
+        build(scratch.path(), &Vec::from_iter(headers));
         // Another process may have got there first.
         let _ = fs::rename(scratch.path(), &folder);
     }
-    // SAFETY: the library is the one just built. Once it is loaded, the name `libcuda.so` means it.
-    std::mem::forget(unsafe { Library::new(folder.join("libcuda.so")) }.unwrap());
-    Some(Host {
+    // SAFETY: the library is the one just built. Once it is loaded, the driver's name means it.
+    std::mem::forget(unsafe { Library::new(folder.join(DRIVER)) }.unwrap());
+    Ok(Host {
         cache: folder.join("cache"),
         engine: Cuda::new(vec![folder]),
     })
 }
 
-fn build(folder: &Path) {
+fn compiler_version() -> Option<u32> {
+    let compiler = Command::new("g++").arg("-dumpversion").output().ok()?;
+    let version = String::from_utf8_lossy(&compiler.stdout);
+    version.trim().split('.').next()?.parse().ok()
+}
+
+fn build(folder: &Path, headers: &[PathBuf]) {
     fs::create_dir(folder.join("cache")).unwrap();
     for (name, text) in FILES {
         fs::write(folder.join(name), text).unwrap();
@@ -142,10 +147,15 @@ fn build(folder: &Path) {
         // The fortified `_longjmp` refuses to change stacks.
         .args([
             "-U_FORTIFY_SOURCE",
-            "-Wl,-soname,libcuda.so",
+            "-Wl,-soname,libcuda.so.1",
             "-o",
             "libcuda.so",
         ])
+        .args(
+            headers
+                .iter()
+                .flat_map(|folder| ["-isystem".as_ref(), folder.as_os_str()]),
+        )
         .args(sources)
         .output()
         .unwrap();
@@ -154,5 +164,7 @@ fn build(folder: &Path) {
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    fs::hard_link(folder.join("libcuda.so"), folder.join("libnvrtc.so.12")).unwrap();
+    for name in [DRIVER, "libnvrtc.so.12"] {
+        fs::hard_link(folder.join("libcuda.so"), folder.join(name)).unwrap();
+    }
 }

@@ -5,12 +5,13 @@ use std::ptr::{null, null_mut};
 use std::rc::Rc;
 
 use benchlab_engine::{EngineError, Result};
-use cudarc::driver::sys::{self, CUgraph, CUgraphNode, CUmemorytype, CUresult};
+use cudarc::driver::sys::{self, CUgraph, CUgraphNode, CUmemorytype};
 
-use super::{Address, Context, Doing, KernelCall, Stream};
+use crate::api::api;
+use crate::{Address, Context, KernelCall, Stream};
 
 #[derive(Clone)]
-pub(crate) enum Command {
+pub enum Command {
     Upload {
         host: *mut u8,
         device: Address,
@@ -30,14 +31,14 @@ pub(crate) enum Command {
 
 /// Command `to` follows command `from`, which comes earlier in the list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Edge {
-    pub(crate) from: usize,
-    pub(crate) to: usize,
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
     /// Both are kernels, and `to` may start once `from` has, because it waits by itself.
-    pub(crate) early: bool,
+    pub early: bool,
 }
 
-pub(crate) struct Replay {
+pub struct Replay {
     context: Rc<Context>,
     /// They keep the kernels loaded, and own the arguments.
     commands: Vec<Command>,
@@ -56,24 +57,12 @@ struct Graph(CUgraph);
 /// `CUgraphEdgeData`: from the port that a kernel opens itself, of the programmatic type.
 const EARLY_EDGE: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
 
-type AddEdges = unsafe extern "C" fn(
-    CUgraph,
-    *const CUgraphNode,
-    *const CUgraphNode,
-    *const [u8; 8],
-    usize,
-) -> CUresult;
-
 impl Replay {
     /// # Safety
     ///
     /// Each kernel's arguments must match its parameters in number and size. Host memory that the
     /// commands name must be pinned, and be alive and unborrowed from a launch to its end.
-    pub(crate) unsafe fn new(
-        stream: &Stream,
-        commands: Vec<Command>,
-        edges: &[Edge],
-    ) -> Result<Self> {
+    pub unsafe fn new(stream: &Stream, commands: Vec<Command>, edges: &[Edge]) -> Result<Self> {
         let form = match commands.as_slice() {
             [] => Form::Nothing,
             [Command::Kernel(call)] => Form::Kernel(call.argument_pointers()),
@@ -86,23 +75,23 @@ impl Replay {
         })
     }
 
-    pub(crate) fn command_count(&self) -> usize {
+    pub fn command_count(&self) -> usize {
         self.commands.len()
     }
 
     /// Queued, not awaited.
-    pub(crate) fn launch(&self, stream: &Stream) -> Result<()> {
+    pub fn launch(&self, stream: &Stream) -> Result<()> {
         match (&self.form, self.commands.as_slice()) {
             (Form::Graph(graph), _) => {
                 // SAFETY: both handles are alive, and the caller of `new` answers for the memory.
-                unsafe { sys::cuGraphLaunch(*graph, stream.handle) }.doing("launch a graph")
+                unsafe { (api().cuGraphLaunch)(*graph, stream.handle) }.doing("launch a graph")
             }
             (Form::Kernel(arguments), [Command::Kernel(call)]) => {
                 let (grid, block) = (call.grid, call.block);
                 // SAFETY: the pointers are to the call's own arguments, which the driver only
                 // reads, and the caller of `new` answers for their sizes.
                 unsafe {
-                    sys::cuLaunchKernel(
+                    (api().cuLaunchKernel)(
                         call.function.handle,
                         grid[0],
                         grid[1],
@@ -127,7 +116,7 @@ impl Graph {
     fn build(context: &Context, commands: &[Command], edges: &[Edge]) -> Result<Self> {
         let mut handle = null_mut();
         // SAFETY: the pointer is to a live handle.
-        unsafe { sys::cuGraphCreate(&mut handle, 0) }.doing("create a graph")?;
+        unsafe { (api().cuGraphCreate)(&mut handle, 0) }.doing("create a graph")?;
         let graph = Self(handle);
         let nodes = commands.iter().map(|command| graph.add(context, command));
         let nodes = nodes.collect::<Result<Vec<_>>>()?;
@@ -144,7 +133,14 @@ impl Graph {
                 let copy = copy(matches!(command, Command::Upload { .. }), host, device, len);
                 // SAFETY: the handles are alive, and the driver copies the description.
                 unsafe {
-                    sys::cuGraphAddMemcpyNode(&mut node, self.0, null(), 0, &copy, context.handle)
+                    (api().cuGraphAddMemcpyNode)(
+                        &mut node,
+                        self.0,
+                        null(),
+                        0,
+                        &copy,
+                        context.handle,
+                    )
                 }
             }
             Command::Zero { device, len } => {
@@ -158,7 +154,14 @@ impl Graph {
                 };
                 // SAFETY: as above.
                 unsafe {
-                    sys::cuGraphAddMemsetNode(&mut node, self.0, null(), 0, &fill, context.handle)
+                    (api().cuGraphAddMemsetNode)(
+                        &mut node,
+                        self.0,
+                        null(),
+                        0,
+                        &fill,
+                        context.handle,
+                    )
                 }
             }
             Command::Kernel(ref call) => {
@@ -178,7 +181,7 @@ impl Graph {
                     ctx: null_mut(),
                 };
                 // SAFETY: as above; it copies the arguments too.
-                unsafe { sys::cuGraphAddKernelNode_v2(&mut node, self.0, null(), 0, &kernel) }
+                unsafe { (api().cuGraphAddKernelNode_v2)(&mut node, self.0, null(), 0, &kernel) }
             }
         }
         .doing("add a step to a graph")?;
@@ -188,13 +191,11 @@ impl Graph {
     fn connect(&self, from: CUgraphNode, to: CUgraphNode, early: bool) -> Result<()> {
         if !early {
             // SAFETY: both nodes belong to this graph.
-            return unsafe { sys::cuGraphAddDependencies(self.0, &from, &to, 1) }
+            return unsafe { (api().cuGraphAddDependencies)(self.0, &from, &to, 1) }
                 .doing("order two steps of a graph");
         }
-        // SAFETY: the driver is loaded, and this is the function's type in `cuda.h`. It is looked
-        // up by hand because drivers before CUDA 12.3 lack it.
-        let add = unsafe { sys::culib().get::<AddEdges>(b"cuGraphAddDependencies_v2") }
-            .map_err(|_| EngineError::unsupported("early launches need CUDA 12.3"))?;
+        let add = api().add_edges;
+        let add = add.ok_or_else(|| EngineError::unsupported("early launches need CUDA 12.3"))?;
         // SAFETY: both nodes belong to this graph, and each array holds one element.
         unsafe { add(self.0, &from, &to, &EARLY_EDGE, 1) }.doing("let a kernel start early")
     }
@@ -202,7 +203,7 @@ impl Graph {
     fn instantiate(&self) -> Result<sys::CUgraphExec> {
         let mut executable = null_mut();
         // SAFETY: the graph is alive, and the result does not depend on it.
-        unsafe { sys::cuGraphInstantiateWithFlags(&mut executable, self.0, 0) }
+        unsafe { (api().cuGraphInstantiateWithFlags)(&mut executable, self.0, 0) }
             .doing("instantiate a graph")?;
         Ok(executable)
     }
@@ -247,7 +248,7 @@ fn copy(upload: bool, host: *mut u8, device: Address, len: usize) -> sys::CUDA_M
 impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: the graph is ours, and is destroyed once.
-        let _ = unsafe { sys::cuGraphDestroy(self.0) };
+        let _ = unsafe { (api().cuGraphDestroy)(self.0) };
     }
 }
 
@@ -255,7 +256,7 @@ impl Drop for Replay {
     fn drop(&mut self) {
         if let Form::Graph(graph) = self.form {
             // SAFETY: the graph is ours; the driver lets launches in flight finish.
-            let destroy = || unsafe { sys::cuGraphExecDestroy(graph) };
+            let destroy = || unsafe { (api().cuGraphExecDestroy)(graph) };
             self.context.release(destroy);
         }
     }

@@ -7,30 +7,31 @@ use std::rc::Rc;
 use benchlab_engine::Result;
 use cudarc::driver::sys;
 
-use super::{Context, Doing};
+use crate::Context;
+use crate::api::api;
 
-pub(crate) type Address = sys::CUdeviceptr;
+pub type Address = sys::CUdeviceptr;
 
-pub(crate) struct DeviceMemory {
+pub struct DeviceMemory {
     context: Rc<Context>,
-    pub(crate) address: Address,
-    pub(crate) len: usize,
+    pub address: Address,
+    pub len: usize,
 }
 
 /// Its bytes may be borrowed only while no queued work uses them.
-pub(crate) struct PinnedMemory {
+pub struct PinnedMemory {
     context: Rc<Context>,
-    pub(crate) pointer: *mut u8,
+    pub pointer: *mut u8,
     /// Where kernels find it.
-    pub(crate) address: Address,
-    pub(crate) len: usize,
+    pub address: Address,
+    pub len: usize,
 }
 
 impl DeviceMemory {
-    pub(crate) fn new(context: &Rc<Context>, len: usize) -> Result<Self> {
+    pub fn new(context: &Rc<Context>, len: usize) -> Result<Self> {
         let mut address = 0;
         // SAFETY: the pointer is to a live integer. The driver refuses a size of zero.
-        unsafe { sys::cuMemAlloc_v2(&mut address, len.max(1)) }
+        unsafe { (api().cuMemAlloc_v2)(&mut address, len.max(1)) }
             .doing(&format!("allocate {len} bytes on the device"))?;
         Ok(Self {
             context: context.clone(),
@@ -41,10 +42,10 @@ impl DeviceMemory {
 }
 
 impl PinnedMemory {
-    pub(crate) fn zeroed(context: &Rc<Context>, len: usize) -> Result<Self> {
+    pub fn zeroed(context: &Rc<Context>, len: usize) -> Result<Self> {
         let mut pointer: *mut c_void = null_mut();
         // SAFETY: the first argument points to a live pointer.
-        unsafe { sys::cuMemHostAlloc(&mut pointer, len.max(1), sys::CU_MEMHOSTALLOC_DEVICEMAP) }
+        unsafe { (api().cuMemHostAlloc)(&mut pointer, len.max(1), sys::CU_MEMHOSTALLOC_DEVICEMAP) }
             .doing(&format!("pin {len} bytes of host memory"))?;
         let mut memory = Self {
             context: context.clone(),
@@ -55,18 +56,18 @@ impl PinnedMemory {
         // SAFETY: `pointer` is the mapped allocation of at least `len` bytes just made.
         unsafe {
             memory.pointer.write_bytes(0, len);
-            sys::cuMemHostGetDevicePointer_v2(&mut memory.address, pointer, 0)
+            (api().cuMemHostGetDevicePointer_v2)(&mut memory.address, pointer, 0)
         }
         .doing("map host memory")?;
         Ok(memory)
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         // SAFETY: the allocation holds `len` initialised bytes until `self` is dropped.
         unsafe { std::slice::from_raw_parts(self.pointer, self.len) }
     }
 
-    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: as in `bytes`, and `self` is borrowed exclusively.
         unsafe { std::slice::from_raw_parts_mut(self.pointer, self.len) }
     }
@@ -75,7 +76,7 @@ impl PinnedMemory {
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         // SAFETY: the allocation is ours, and is freed once.
-        let free = || unsafe { sys::cuMemFree_v2(self.address) };
+        let free = || unsafe { (api().cuMemFree_v2)(self.address) };
         self.context.release(free);
     }
 }
@@ -83,7 +84,7 @@ impl Drop for DeviceMemory {
 impl Drop for PinnedMemory {
     fn drop(&mut self) {
         // SAFETY: the allocation is ours, and is freed once.
-        let free = || unsafe { sys::cuMemFreeHost(self.pointer.cast()) };
+        let free = || unsafe { (api().cuMemFreeHost)(self.pointer.cast()) };
         self.context.release(free);
     }
 }
