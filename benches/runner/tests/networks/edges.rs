@@ -100,12 +100,10 @@ fn reductions_longer_than_a_loop_may_run_are_whole() {
     let ran = sketch
         .finish()
         .assert_matches_reference("long", &Subject::present(&BOTH));
-    ran.assert_reached(&[
-        "sum of",
-        "mean",
-        "softmax by workgroup",
-        "softmax by subgroups",
-    ]);
+    ran.assert_reached(&["sum of", "mean", "softmax by workgroup"]);
+    if ran.has_subgroups {
+        ran.assert_reached(&["softmax by subgroups"]);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The engines under test, the reference, and a model with its inputs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -68,8 +68,8 @@ impl Subject {
         devices.is_ok_and(|devices| devices[0].kind == DeviceKind::Gpu)
     }
 
-    /// One call, on poisoned buffers. Gives the outputs, and the engine's list of its kernels.
-    fn run(self, example: &Example) -> Result<(Vec<Tensor>, String)> {
+    /// One call, on poisoned buffers. Gives the outputs, and the engine's details.
+    fn run(self, example: &Example) -> Result<(Vec<Tensor>, BTreeMap<String, String>)> {
         let engine = self.find();
         let cache = tempfile::tempdir().unwrap();
         let task = self.task(example);
@@ -79,10 +79,10 @@ impl Subject {
         }
         instance.poison()?;
         instance.run(0)?;
-        let kernels = instance.facts().details.remove("kernels");
+        let details = instance.facts().details;
         let outputs = instance.outputs()?;
         let outputs = outputs.iter().map(|output| output.to_tensor()).collect();
-        Ok((outputs, kernels.unwrap_or_default()))
+        Ok((outputs, details))
     }
 
     pub(crate) fn task(self, example: &Example) -> Task {
@@ -179,14 +179,16 @@ impl Example {
         let mut shaders = Shaders::default();
         for subject in subjects {
             let run = subject.run(self);
-            let (found, kernels) =
+            let (found, details) =
                 run.unwrap_or_else(|error| panic!("{label} on {subject:?}: {error}"));
             if let Err(error) = self.judge(expected, &found) {
                 panic!("{label} on {subject:?}: {error}");
             }
+            let kernels = &details["kernels"];
             println!("{label} on {subject:?}: ran {kernels}");
             if subject.engine == "wgpu" {
-                shaders.0.extend(kernels.split(", ").map(str::to_owned));
+                shaders.names.extend(kernels.split(", ").map(str::to_owned));
+                shaders.has_subgroups = details["features"].contains("subgroup");
             }
         }
         shaders
@@ -200,17 +202,23 @@ impl Example {
     }
 }
 
-/// By name. There are none if the test was skipped.
+/// Those that ran. There are none if the test was skipped.
 #[derive(Debug, Default)]
-pub(crate) struct Shaders(BTreeSet<String>);
+pub(crate) struct Shaders {
+    names: BTreeSet<String>,
+    pub(crate) has_subgroups: bool,
+}
 
 impl Shaders {
     /// Each of `parts` is in the name of a shader that ran.
     #[track_caller]
     pub(crate) fn assert_reached(&self, parts: &[&str]) {
         for part in parts {
-            let ran = self.0.iter().any(|name| name.contains(part));
-            assert!(ran || self.0.is_empty(), "`{part}` is not among {self:?}");
+            let ran = self.names.iter().any(|name| name.contains(part));
+            assert!(
+                ran || self.names.is_empty(),
+                "`{part}` is not among {self:?}"
+            );
         }
     }
 }

@@ -206,23 +206,29 @@ const TILES: [(&str, [usize; 2]); 13] = [
 #[test]
 fn every_tile_is_right_and_alike() {
     let Some(host) = host() else { return };
-    let precisions = [(F16, "f16"), (F32, "plain"), (Tf32, "tf32")];
-    let count = if host.runs_slow_cases() { 3 } else { 1 };
-    for (precision, arithmetic) in precisions.into_iter().take(count) {
+    // The simulator's first device has many multiprocessors, as a real one does.
+    let cases = [
+        (F16, "f16", 0),
+        (F32, "plain", 0),
+        (Tf32, "tf32", 0),
+        (F16, "f16", NO_TENSOR_CORES.device),
+    ];
+    let count = if host.runs_slow_cases() { 4 } else { 1 };
+    for (precision, arithmetic, device) in cases.into_iter().take(count) {
         let build = |model: &mut Model| {
             for (_, [rows, columns]) in TILES {
                 models::product(model, [rows, 312, columns]);
             }
         };
-        // The simulator's first device has many multiprocessors, as a real one does.
-        let Some(ran) = check(build, precision, gpu(0, 1), &["variant=0"]) else {
+        let Some(ran) = check(build, precision, gpu(device, 1), &["variant=0"]) else {
             return;
         };
         let architecture: u32 = ran.0[0]["architecture"]["sm_".len()..].parse().unwrap();
-        // The largest tiles are left out where their registers do not fit.
+        // The engine never offers these: the largest need too many registers, and in plain
+        // arithmetic the threads of 96x256 could not share its rows evenly.
         let (arithmetic, left_out) = match (architecture, precision) {
-            (..80, _) => ("plain", &["128x256", "96x256", "128x128", "256x64"][..]),
-            (120.., F32) => ("plain", &["128x256", "128x128", "256x64"][..]),
+            (..80, _) | (120.., F32) => ("plain", &["128x256", "96x256", "128x128", "256x64"][..]),
+            (_, F32) => ("plain", &["96x256"][..]),
             _ => (arithmetic, &[][..]),
         };
         for (tile, _) in TILES.iter().filter(|(tile, _)| !left_out.contains(tile)) {
