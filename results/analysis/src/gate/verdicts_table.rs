@@ -91,6 +91,10 @@ impl Judgement {
             }
         }
         self.next_steps(&mut document, &gates, hosts);
+        if !view.details {
+            document.gap();
+            document.sentences(self.only_counted(), Tone::Faint);
+        }
         document
     }
 
@@ -122,9 +126,6 @@ impl Judgement {
             count => format!(" Results for {answered} of {}.", text::count(count, "case")),
         };
         document.gap();
-        if !view.details {
-            document.sentences(self.only_counted(), Tone::Faint);
-        }
         document.line(Cell::new(
             format!("{word}{strictly}.{cases} Gates: {gates}."),
             tone,
