@@ -56,38 +56,21 @@ fn metric(result: &Value, part: &str, name: &str) -> Option<f64> {
     case(result, part)["metrics"][name]["value"].as_f64()
 }
 
+fn load_scripted(sandbox: &Sandbox, options: &str, code: i32) -> Value {
+    let mut command = sandbox.command(&format!("load mix.toml {options} --format json"));
+    command.env("BENCHLAB_SCRIPTED", "honest,missing,abort,tires");
+    support::Ran::from(command.output().unwrap()).json(code)
+}
+
 #[test]
-fn a_mix_is_checked_gated_and_stored_and_a_faulty_model_spoils_only_itself() {
+fn a_mix_is_checked_gated_and_stored_with_what_the_host_has() {
     let sandbox = Sandbox::new();
-    let engines = [
-        "cpu",
-        "scripted-honest",
-        "scripted-missing",
-        "scripted-abort",
-        "scripted-tires",
-    ];
+    let engines = ["cpu", "scripted-honest", "scripted-missing"];
     let budget = "[[gate]]\nmetric = 'latency.p50'\nmax = '1 ns'\nwhen = { engine = 'cpu', model = 'linucb' }\n";
     sandbox.write("mix.toml", mix(&engines, budget));
-    let mut command = sandbox
-        .command("load mix.toml --set mode=constant --duration 200ms --replicates 2 --format json");
-    let ran = support::Ran::from(
-        command
-            .env("BENCHLAB_SCRIPTED", "honest,missing,abort,tires")
-            .output()
-            .unwrap(),
-    );
-    let result = ran.json(1);
-    for (engine, status) in
-        engines
-            .into_iter()
-            .zip(["measured", "measured", "unavailable", "crashed", "wrong"])
-    {
-        assert_eq!(
-            case(&result, &format!("@{engine}"))["status"],
-            status,
-            "{result:#}"
-        );
-    }
+    let options = "--set mode=constant --duration 200ms --replicates 2";
+    let result = load_scripted(&sandbox, options, 1);
+    assert_eq!(case(&result, "@scripted-missing")["status"], "unavailable");
     assert_eq!(
         case(&result, "@cpu")["id"],
         "pair/mode=constant,model=linucb,rate=200@cpu"
@@ -95,8 +78,6 @@ fn a_mix_is_checked_gated_and_stored_and_a_faulty_model_spoils_only_itself() {
     assert_eq!(case(&result, "@cpu")["checked"], "reference");
     assert_eq!(metric(&result, "@cpu", "requests"), Some(40.0));
     assert_eq!(metric(&result, "@cpu", "errors"), Some(0.0));
-    assert!(metric(&result, "@cpu", "slowdown").is_some());
-    assert_eq!(metric(&result, "@scripted-tires", "throughput"), None);
     assert_eq!(gate(&result, "@cpu", "no-errors")["verdict"], "pass");
     assert_eq!(gate(&result, "@cpu", "latency.p50")["verdict"], "fail");
 
@@ -108,6 +89,21 @@ fn a_mix_is_checked_gated_and_stored_and_a_faulty_model_spoils_only_itself() {
         stored,
         json!([{"engine": "cpu"}, {"engine": "scripted-honest"}])
     );
+}
+
+#[test]
+fn a_model_that_outlives_its_neighbour_has_no_numbers() {
+    for (neighbour, status) in [("scripted-abort", "crashed"), ("scripted-tires", "wrong")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("mix.toml", mix(&["cpu", neighbour], ""));
+        let options = "--set mode=constant --duration 200ms --replicates 2";
+        let result = load_scripted(&sandbox, options, 1);
+        assert_eq!(case(&result, neighbour)["status"], status);
+        assert_eq!(case(&result, "@cpu")["status"], "skipped");
+        assert_mentions(text(&case(&result, "@cpu")["reason"]), &[neighbour]);
+        let stored = sandbox.json("query 'select metric from points where value > 0'", 0);
+        assert_eq!(stored, json!([]));
+    }
 }
 
 #[test]

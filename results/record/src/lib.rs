@@ -11,6 +11,7 @@ pub mod roofline;
 pub mod skip;
 pub mod statistics;
 mod summary;
+mod tail;
 pub mod units;
 
 pub use case::{Amount, Axes, AxisValue, Budget, Case, Checked, Device, DeviceKind, Limit};
@@ -21,6 +22,7 @@ pub use replicate::{
     Evidence, Finding, FindingResult, Mismatch, Outcome, Pass, Replicate, Status, Step,
 };
 pub use summary::{CaseSummary, Estimate};
+pub use tail::Tail;
 
 /// The version of everything in this crate that is written down.
 pub const FORMAT: u32 = 1;

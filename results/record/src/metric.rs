@@ -50,6 +50,8 @@ pub enum Stop {
     Precision,
     TimeBudget,
     SampleLimit,
+    /// It went on until a percentile with a budget was known, or was clearly over the budget.
+    Percentile,
 }
 
 impl Measurement {

@@ -38,9 +38,13 @@ pub fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
     Some((low, high))
 }
 
-/// Whether `count` samples would, 99 times in 100, hold one beyond the `share` quantile.
+/// The fewest samples that would, 99 times in 100, hold one beyond the `share` quantile.
+pub fn samples_for_percentile(share: f64) -> usize {
+    (0.01_f64.ln() / share.ln()).ceil() as usize
+}
+
 pub fn supports_percentile(count: usize, share: f64) -> bool {
-    count as f64 >= 0.01_f64.ln() / share.ln()
+    count >= samples_for_percentile(share)
 }
 
 /// By nearest rank, and only where [`supports_percentile`] holds.

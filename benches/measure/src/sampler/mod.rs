@@ -1,6 +1,7 @@
 //! Warm-up, then samples in bursts until the stopping rule is met.
 
 mod stopping;
+mod tails;
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use benchlab_record::statistics::median_in_place;
 use benchlab_record::{Measurement, Stop};
 
 use crate::plan::Sampling;
+pub use tails::Tails;
 
 /// About a hundred times what reading the clock costs and resolves.
 const SHORTEST_SAMPLE: Duration = Duration::from_micros(2);
@@ -32,6 +34,8 @@ pub struct HostClock<'a> {
     sets: usize,
     /// The set of the latest call.
     pub set: usize,
+    /// Whether very short calls may be timed several at once, which hides their tail.
+    pub may_batch: bool,
     calls_per_sample: u32,
 }
 
@@ -52,16 +56,10 @@ pub fn sample(
     let start = Instant::now();
     let mut attempts = 0;
     let stop: Stop = loop {
-        let (before, burst_start) = (measurement.samples.len(), Instant::now());
-        let count = stopping::next_burst(sampling, before, start.elapsed(), cost);
-        clock.take(count, &mut measurement.samples)?;
-        cost = burst_start.elapsed() / count as u32;
+        let taken = measurement.samples.len();
+        let count = stopping::next_burst(sampling, taken, start.elapsed(), cost);
+        cost = burst(clock, count, &mut measurement, pause)?;
         attempts += count;
-        if pause() {
-            measurement
-                .disturbed
-                .extend(before as u32..measurement.samples.len() as u32);
-        }
         if let Some(stop) =
             stopping::should_stop(sampling, &measurement.samples, attempts, start.elapsed())
         {
@@ -70,6 +68,23 @@ pub fn sample(
     };
     measurement.stop = Some(stop);
     Ok(measurement)
+}
+
+/// Adds up to `count` samples, and returns what taking one of them cost.
+fn burst(
+    clock: &mut dyn Clock,
+    count: usize,
+    measurement: &mut Measurement,
+    pause: &mut dyn FnMut() -> bool,
+) -> Result<Duration> {
+    let (before, start) = (measurement.samples.len(), Instant::now());
+    clock.take(count, &mut measurement.samples)?;
+    let cost = start.elapsed() / count as u32;
+    if pause() {
+        let taken = before as u32..measurement.samples.len() as u32;
+        measurement.disturbed.extend(taken);
+    }
+    Ok(cost)
 }
 
 /// Runs windows of calls until two in a row are no faster, and returns a call's typical time and
@@ -110,6 +125,7 @@ impl<'a> HostClock<'a> {
             instance,
             sets,
             set: sets - 1,
+            may_batch: true,
             calls_per_sample: 1,
         }
     }
@@ -142,7 +158,7 @@ impl Clock for HostClock<'_> {
 
     fn batch(&mut self, call: Duration) -> u32 {
         // Half as much again, because so short a call's time was mostly the clock's own.
-        if call < SHORTEST_SAMPLE {
+        if self.may_batch && call < SHORTEST_SAMPLE {
             self.calls_per_sample = stopping::samples_in(SHORTEST_SAMPLE * 3 / 2, call) as u32;
         }
         self.calls_per_sample

@@ -1,5 +1,6 @@
 //! The load generator.
 
+mod company;
 mod record;
 mod round;
 mod schedule;

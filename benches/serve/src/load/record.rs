@@ -1,20 +1,27 @@
 //! Carries out a load plan, and writes its record: a case for each model of each mix.
 
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use benchlab_engine::Work;
 use benchlab_engine::remote::{self, Address, Remote};
 use benchlab_kapsl::transport::Listener;
 use benchlab_measure::check::Answers;
+use benchlab_measure::sampler::Tails;
 use benchlab_measure::supervisor::{self, DeviceLock, Interrupt, Prospect, Ready, Roster, Workers};
 use benchlab_record::{Checked, Line, Outcome, Pass, Replicate, Runner};
-use benchlab_suite::kinds::load::{LoadPlan, Member, Mix};
+use benchlab_suite::kinds::load::{LoadPlan, Member, names};
 use jiff::Timestamp;
 
-use super::{Round, Target};
+use super::{Round, Target, company};
 use crate::placement;
 use crate::server::{self, Server};
+
+/// How often a replicate is made again, for longer, to get the replies that a budget needs.
+const MOST_EXTENSIONS: usize = 2;
+/// Arrivals are random, so a stretch of just the expected length would fall short half the time.
+const EXTENSION_MARGIN: f64 = 1.2;
 
 /// A model of a mix that has not failed yet.
 struct Entrant<'a> {
@@ -55,7 +62,7 @@ pub fn run(
 
     let mut mixes = Vec::new();
     for mix in &load.mixes {
-        let mut entrants = Vec::new();
+        let (mut entrants, mut absent) = (Vec::new(), Vec::new());
         for member in &mix.members {
             let job = &plan.jobs[member.job];
             let (mut case, prospect) = placement::case(job, plan, &mut workers, is_optimised)?;
@@ -71,29 +78,56 @@ pub fn run(
                     member,
                     ready: *ready,
                 }),
-                Prospect::Settled(outcome) => write(replicate(&id, 0, Timestamp::now(), outcome))?,
+                Prospect::Settled(outcome) => {
+                    absent.push((id.clone(), outcome.status()));
+                    write(replicate(&id, 0, Timestamp::now(), outcome))?;
+                }
             }
         }
-        mixes.push((mix, entrants));
+        if let Some((failed, _)) = absent.iter().find(|(_, status)| status.is_failure()) {
+            for Entrant { case, .. } in entrants.drain(..) {
+                write(replicate(
+                    &case,
+                    0,
+                    Timestamp::now(),
+                    company::without(failed),
+                ))?;
+            }
+        }
+        for entrant in &mut entrants {
+            let note =
+                |(case, status): &(_, _)| format!("the mix ran without {case}, which is {status}");
+            entrant.ready.evidence.notes.extend(absent.iter().map(note));
+        }
+        mixes.push((mix.duration, entrants));
     }
 
     for index in 0..plan.method.replicates {
-        for (mix, entrants) in mixes
+        for (duration, entrants) in mixes
             .iter_mut()
             .filter(|(_, entrants)| !entrants.is_empty())
         {
             let _lock = DeviceLock::acquire(None, interrupt)?;
             let started = Timestamp::now();
-            let outcomes = measure(
-                mix,
-                entrants,
-                &workers,
-                plan.run.seed.wrapping_add(index.into()),
-            )?;
+            let seed = plan.run.seed.wrapping_add(index.into());
+            let mut extensions = 0;
+            let (outcomes, is_whole) = loop {
+                let mut outcomes = measure(*duration, entrants, &workers, seed)?;
+                let cases: Vec<_> = entrants.iter().map(|one| one.case.as_str()).collect();
+                let is_whole = company::keep_only_if_whole(&cases, &mut outcomes);
+                let shortfall = (entrants.iter().zip(&outcomes))
+                    .map(|(entrant, outcome)| entrant.shortfall(outcome))
+                    .fold(1.0, f64::max);
+                if !is_whole || shortfall == 1.0 || extensions == MOST_EXTENSIONS {
+                    break (outcomes, is_whole);
+                }
+                *duration = duration.mul_f64(shortfall * EXTENSION_MARGIN);
+                extensions += 1;
+            };
             for (entrant, outcome) in std::mem::take(entrants).into_iter().zip(outcomes) {
                 let has_numbers = !outcome.measurements().is_empty();
                 write(replicate(&entrant.case, index, started, outcome))?;
-                entrants.extend(has_numbers.then_some(entrant));
+                entrants.extend((has_numbers && is_whole).then_some(entrant));
             }
         }
     }
@@ -102,7 +136,7 @@ pub fn run(
 
 /// One replicate, on a private server of its own.
 fn measure(
-    mix: &Mix,
+    duration: Duration,
     entrants: &[Entrant<'_>],
     workers: &Workers<'_>,
     seed: u64,
@@ -128,7 +162,7 @@ fn measure(
     let models: Vec<_> = (targets.iter().zip(entrants))
         .filter_map(|(target, entrant)| Some((target.as_ref().ok()?, entrant.member.traffic)))
         .collect();
-    let mut measured = Round::new(&models, mix.duration, seed, workers.interrupt)
+    let mut measured = Round::new(&models, duration, seed, workers.interrupt)
         .measure()?
         .into_iter();
     let outcome = |(target, entrant): (&Result<Target, Outcome>, &Entrant<'_>)| match target {
@@ -155,6 +189,28 @@ impl Entrant<'_> {
             Work::Remote(remote) => Some(remote),
             _ => None,
         }
+    }
+
+    fn tails(&self) -> Tails {
+        Tails::of(self.ready.job, self.ready.engine, &self.ready.device)
+    }
+
+    /// How many times as many replies its budgets on percentiles need.
+    fn shortfall(&self, outcome: &Outcome) -> f64 {
+        let measurements = outcome.measurements();
+        // The samples are only a share of the replies, once there are many.
+        let requests = measurements
+            .iter()
+            .find(|one| one.metric == names::REQUESTS);
+        let replies = requests.map_or(0.0, |requests| requests.samples[0]);
+        let tails = self.tails();
+        let open = tails.iter().filter(|tail| !tail.is_in(measurements));
+        open.filter_map(|tail| {
+            let samples = &tail.source(measurements)?.samples;
+            let had = replies.max(samples.len() as f64);
+            (tail.samples_lacking(samples) > 0).then(|| tail.samples_needed() as f64 / had)
+        })
+        .fold(1.0, f64::max)
     }
 
     /// The inner error says why the private server lacks the model.
@@ -199,7 +255,14 @@ impl Entrant<'_> {
             Ok(loaded) => loaded,
             Err(ending) => return ending,
         };
-        if let Outcome::Measured { evidence, .. } = &mut outcome {
+        if let Outcome::Measured {
+            measurements,
+            evidence,
+        } = &mut outcome
+        {
+            for tail in self.tails().iter() {
+                tail.add_to(measurements);
+            }
             evidence.merge(&self.ready.evidence);
             evidence
                 .notes

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use benchlab_measure::supervisor::{Interrupt, Interrupted};
-use benchlab_record::statistics::supports_percentile;
+use benchlab_record::statistics::samples_for_percentile;
 use benchlab_record::{Direction, Evidence, Finding, FindingResult, Measurement, Outcome};
 use benchlab_suite::kinds::load::{Arrivals, Traffic};
 
@@ -138,9 +138,7 @@ impl<'a> Round<'a> {
         let Some(lowest) = rates.clone().reduce(f64::min) else {
             return Ok(None);
         };
-        let enough = (1..)
-            .find(|&count| supports_percentile(count, 0.99))
-            .unwrap_or_default() as f64;
+        let enough = samples_for_percentile(0.99) as f64;
         let longest = LONGEST_ATTEMPT.max(self.duration).as_secs_f64();
         let factors =
             enough / longest / lowest..=HIGHEST_SOUGHT_RATE / rates.fold(lowest, f64::max);
