@@ -79,6 +79,7 @@ impl Archive {
             self.keep(&mut again)?;
             judgement = judge(&[parts, &again].concat(), Some(&self.store), &self.settings);
         }
+        judgement.options = crate::typed_options::of_judging();
         Ok(judgement)
     }
 }

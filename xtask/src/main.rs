@@ -1,6 +1,7 @@
 //! The `benchlab` command, which `cargo xtask` also runs.
 
 mod archive;
+mod build_command;
 mod cargo;
 mod commands;
 mod comparison;
@@ -15,6 +16,7 @@ mod project;
 mod provenance;
 mod run;
 mod runner;
+mod typed_options;
 mod workflows;
 
 use std::process::ExitCode;

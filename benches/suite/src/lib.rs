@@ -10,9 +10,11 @@ mod options;
 pub mod point;
 mod skip;
 pub mod spelling;
+mod unchanged;
 mod workload;
 
 pub use catalog::{Catalog, model_workload};
 pub use jobs::{Request, Setting, Suite};
 pub use options::{Choice, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist};
+pub use unchanged::ensure_unchanged;
 pub use workload::{AxisLists, Workload, parse_duration};

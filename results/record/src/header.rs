@@ -41,6 +41,9 @@ pub struct Run {
     pub seed: u64,
     pub project: Project,
     pub selection: Selection,
+    /// The other options that bear on the results, as typed, such as `--replicates=9`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
 }
 
 /// Only `measure` parts form baselines.
@@ -134,6 +137,7 @@ impl Run {
             seed: random & u64::from(u32::MAX),
             project,
             selection,
+            options: Vec::new(),
         }
     }
 }

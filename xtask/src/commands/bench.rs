@@ -6,9 +6,10 @@ use anyhow::{Context, Result, anyhow};
 use benchlab_datasets::hash;
 use benchlab_measure::plan::Plan;
 use benchlab_record::{Part, Purpose};
-use benchlab_suite::MeasureOptions;
+use benchlab_suite::{MeasureOptions, ensure_unchanged};
 
 use crate::archive::{Archive, ResultArgs};
+use crate::build_command::BuildArgs;
 use crate::exit::{BlameInput, Ending};
 use crate::history::StoreArgs;
 use crate::hosts::Host;
@@ -16,6 +17,7 @@ use crate::output::say;
 use crate::planning::{CaseArgs, ensure_runnable};
 use crate::project::Project;
 use crate::run::{Journal, Lab, Request};
+use crate::typed_options;
 
 /// Measure, store the run, and print the gate table
 #[derive(clap::Args)]
@@ -26,6 +28,8 @@ use crate::run::{Journal, Lab, Request};
 pub(crate) struct Args {
     #[command(flatten)]
     selection: CaseArgs,
+    #[command(flatten)]
+    build: BuildArgs,
     #[command(flatten)]
     measuring: MeasureOptions,
     /// Finish this project's latest interrupted run, as it was asked for
@@ -98,12 +102,10 @@ fn new_request(args: &Args, project: &Project) -> Result<Request> {
         measuring,
         ..
     } = args;
-    let mut plan = selection.plan(
-        project,
-        &selection.hosts(project)?,
-        measuring.purpose(),
-        measuring.method(),
-    )?;
+    let hosts = selection.hosts(project)?;
+    args.build.run(project)?;
+    let mut plan = selection.plan(project, &hosts, measuring.purpose(), measuring.method())?;
+    plan.run.options = typed_options::of_measuring();
     plan.required_engines.clone_from(&args.require);
     let store = args.results.store.store.as_ref().map(|place| {
         match place.is_empty() || place.contains("://") {
@@ -113,6 +115,7 @@ fn new_request(args: &Args, project: &Project) -> Result<Request> {
     });
     Ok(Request {
         plan,
+        folder: std::env::current_dir()?,
         hosts: selection.hosts.clone(),
         local_name: selection.provenance.host_name(),
         store: store.transpose()?,
@@ -132,6 +135,7 @@ fn resumed(args: &Args, project: &Project) -> Result<(Option<Journal>, Request)>
     if (&then.commit, then.dirty) != (&now.commit, now.dirty) {
         return Err(has_changed("checkout", &request.plan)).bad_input();
     }
+    ensure_unchanged(&request.plan, &project.catalog()?, &request.folder).bad_input()?;
     say(format_args!("resuming run {}", request.plan.run.id));
     Ok((Some(journal), request))
 }

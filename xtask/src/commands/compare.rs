@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
+use crate::build_command::BuildArgs;
 use crate::comparison::{Bench, ComparisonArgs, Side, compare_runs};
 use crate::exit::{BlameInput, Ending};
 use crate::git;
@@ -26,6 +27,8 @@ pub(crate) struct Args {
     /// The same kind of thing as A. Beside a git:REV, `.` is the files as they are now
     #[arg(value_name = "B")]
     second: String,
+    #[command(flatten)]
+    build: BuildArgs,
     #[command(flatten)]
     comparing: ComparisonArgs,
     #[command(flatten)]
@@ -70,6 +73,9 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
     let commits: Vec<_> = commits.into_iter().collect::<Result<_>>().bad_input()?;
 
     let host = selection.one_steady_host(&project)?;
+    if commits.contains(&None) {
+        args.build.run(&project)?;
+    }
     let lab = Lab::quiet()?;
     store.check_writable()?;
     let side = |side: usize| match &commits[side] {

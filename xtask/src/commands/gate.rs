@@ -48,7 +48,8 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
         args.run.as_deref(),
         &settings,
     );
-    let judgement = history::blame_unknown_run(judgement)?;
+    let mut judgement = history::blame_unknown_run(judgement)?;
+    judgement.options = crate::typed_options::of_judging();
     if judgement.cases.is_empty() && judgement.gates.is_empty() && judgement.problems.is_empty() {
         return args.filter.nothing_found(&store);
     }

@@ -12,12 +12,14 @@ use benchlab_record::{Case, Line, Part, Purpose, metric, units};
 use benchlab_suite::kinds::load::{LOAD_ARGUMENT, LoadOptions, LoadPlan, Member, names};
 
 use crate::archive::{Archive, ResultArgs};
+use crate::build_command::BuildArgs;
 use crate::exit::{BlameInput, Ending};
 use crate::hosts::hand_over;
 use crate::output::{self, Format, printable, say};
 use crate::project::Project;
 use crate::provenance::ProvenanceArgs;
 use crate::runner::Runner;
+use crate::typed_options;
 
 /// Headings and their metrics. A column that no case has is left out.
 const REQUEST_COLUMNS: [(&str, &str); 9] = [
@@ -49,6 +51,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     options: LoadOptions,
     #[command(flatten)]
+    build: BuildArgs,
+    #[command(flatten)]
     provenance: ProvenanceArgs,
     #[command(flatten)]
     results: ResultArgs,
@@ -56,11 +60,13 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<Ending> {
     let project = Project::find()?;
+    args.build.run(&project)?;
     let mut load = args
         .options
         .plan(&project.catalog()?, Path::new(""))
         .bad_input()?;
     load.plan.run.project = args.provenance.project(&project.root);
+    load.plan.run.options = typed_options::of_measuring();
     load.plan.host = args.provenance.host_name();
     let runner = Runner::find()?;
     let ResultArgs { store, verdict } = args.results;

@@ -10,6 +10,7 @@ use anyhow::Result;
 use benchlab_analysis::text::markdown;
 use benchlab_record::Part;
 
+use crate::build_command::BuildArgs;
 use crate::exit::Ending;
 use crate::history::{self, StoreArgs};
 use crate::history_branch::HistoryBranch;
@@ -40,6 +41,8 @@ enum Step {
         /// Engines that must measure on a real device
         #[arg(long, value_name = "E[,E]")]
         require: Option<String>,
+        #[command(flatten)]
+        build: BuildArgs,
         /// Further arguments for `bench`
         #[arg(last = true)]
         more: Vec<OsString>,
@@ -82,12 +85,14 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
             records,
             host_name,
             require,
+            build,
             more,
         } => {
             let mut bench = benchlab("bench")?;
             bench
                 .args(["--suite=nightly", &format!("--host-name={host_name}")])
-                .args(require.map(|engines| format!("--require={engines}")));
+                .args(require.map(|engines| format!("--require={engines}")))
+                .args(build.no_build.then_some("--no-build"));
             Ok(Ending::passed_if(
                 bench
                     .arg("--record")

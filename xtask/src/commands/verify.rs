@@ -9,12 +9,14 @@ use benchlab_record::{FindingResult, Purpose};
 use benchlab_suite::VerifyOptions;
 use benchlab_suite::kinds::kernel::shader::{self, Shader};
 
+use crate::build_command::BuildArgs;
 use crate::exit::{BlameInput, Ending};
 use crate::history::{self, VerdictArgs};
 use crate::hosts::Host;
 use crate::planning::{CaseArgs, ensure_runnable};
 use crate::project::Project;
 use crate::run::Lab;
+use crate::typed_options;
 
 /// Check answers, determinism and shaders, with no timing. Nothing is stored
 #[derive(clap::Args)]
@@ -24,6 +26,8 @@ use crate::run::Lab;
 pub(crate) struct Args {
     #[command(flatten)]
     selection: CaseArgs,
+    #[command(flatten)]
+    build: BuildArgs,
     #[command(flatten)]
     repeats: VerifyOptions,
     /// Write each of a kernel's `expect` files that does not exist yet
@@ -38,6 +42,7 @@ pub(crate) fn run(mut args: Args) -> Result<Ending> {
     let settings = history::settings(&project)?;
     let method = args.repeats.method().bad_input()?;
     let hosts = args.selection.hosts(&project)?;
+    args.build.run(&project)?;
     let cases = &mut args.selection.cases;
     cases.save_expected = args.save_expected;
     let is_shader = |target: &mut String| {
@@ -54,9 +59,10 @@ pub(crate) fn run(mut args: Args) -> Result<Ending> {
 
     let mut parts = Vec::new();
     if has_cases {
-        let plan = args
+        let mut plan = args
             .selection
             .plan(&project, &hosts, Purpose::Verify, method)?;
+        plan.run.options = typed_options::of_measuring();
         if args.save_expected
             && (hosts.iter().any(Host::is_remote)
                 || plan.jobs.iter().all(|job| job.recipe.unrecorded.is_empty()))
@@ -73,6 +79,7 @@ pub(crate) fn run(mut args: Args) -> Result<Ending> {
     }
     let mut judgement = judge(&parts, None, &settings);
     judgement.gates.extend(shader_gates.into_iter().flatten());
+    judgement.options = typed_options::of_judging();
     args.verdict.print(&judgement)
 }
 

@@ -243,7 +243,7 @@ impl Comparison {
             cases,
             gates,
             problems,
-            notes: Vec::new(),
+            ..Judgement::default()
         }
     }
 

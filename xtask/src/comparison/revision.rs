@@ -1,7 +1,6 @@
 //! A side of a comparison: a target as it is now, or the project as it was at a commit.
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use benchlab_datasets::cache;
@@ -11,12 +10,11 @@ use benchlab_suite::Catalog;
 
 use super::Side;
 use crate::hosts::Host;
-use crate::output::say;
 use crate::planning::{CaseArgs, ensure_runnable, known_memory};
 use crate::project::Project;
 use crate::run::Lab;
 use crate::runner::{self, Runner};
-use crate::{cargo, git};
+use crate::{build_command, cargo, git};
 
 impl Side {
     /// The files as they are, uncommitted changes included.
@@ -76,9 +74,7 @@ impl Side {
                 .map(|inside| checkout.path().join(inside))
         };
         let then = Project::at(&same_place_as(&project.root)?)?;
-        if let Some(command) = &then.settings.build {
-            build(command, &then.root).with_context(|| format!("{label} does not build"))?;
-        }
+        build_command::run(&then).with_context(|| format!("{label} does not build"))?;
 
         let mut lab = lab.clone();
         let catalog = if runner::is_lab(&then.root) {
@@ -124,23 +120,6 @@ impl Side {
             checkout: Some(checkout),
         })
     }
-}
-
-fn build(command: &str, folder: &Path) -> Result<()> {
-    say(format_args!("running `{command}`"));
-    let (shell, flag) = if cfg!(windows) {
-        ("cmd", "/C")
-    } else {
-        ("sh", "-c")
-    };
-    // Standard output is kept for our own result.
-    let status = Command::new(shell)
-        .args([flag, command])
-        .current_dir(folder)
-        .stdout(std::io::stderr())
-        .status()?;
-    ensure!(status.success(), "`{command}` ended with {status}");
-    Ok(())
 }
 
 /// In the lab's own repository the engines are what changed, so each commit has its own runner.

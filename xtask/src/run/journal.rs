@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use benchlab_datasets::{cache, hash};
 use benchlab_measure::plan::Plan;
 use benchlab_record::Part;
@@ -27,6 +27,9 @@ pub(crate) struct Journal {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Request {
     pub plan: Plan,
+    /// Where its targets were typed.
+    #[serde(default)]
+    pub folder: PathBuf,
     /// As given to `--host`.
     pub hosts: Vec<String>,
     pub local_name: Option<String>,
@@ -63,13 +66,6 @@ impl Journal {
         let request = serde_json::from_slice(&fs::read(folder.join(REQUEST))?);
         let mut request: Request =
             request.with_context(|| format!("cannot read {}", folder.display()))?;
-        for (hash, path) in benchlab_measure::agent::sources(&mut request.plan) {
-            ensure!(
-                hash::of_file(&path)? == hash,
-                "{} has changed since the run began; start a new run",
-                path.display()
-            );
-        }
         request.resumptions += 1;
         Ok((Self::write(folder, &request, Some(lock))?, request))
     }

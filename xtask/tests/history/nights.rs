@@ -28,6 +28,7 @@ pub(crate) fn night(number: i64, cases: &[(&str, f64)]) -> Part {
         time,
         purpose: Purpose::Measure,
         seed: 1,
+        options: Vec::new(),
         project,
         selection,
     };

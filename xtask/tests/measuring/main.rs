@@ -1,6 +1,8 @@
 //! The measuring commands, through the real programs.
 
 mod bench;
+mod budgets;
+mod building;
 mod comparing;
 mod faults;
 mod input;

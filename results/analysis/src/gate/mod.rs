@@ -49,6 +49,8 @@ pub struct Judgement {
     /// History that could not be read. Any fails the run.
     pub problems: Vec<String>,
     pub notes: Vec<String>,
+    /// Those of the command that judges, such as `--store`, which measuring again must keep.
+    pub options: Vec<String>,
 }
 
 /// How a judgement is shown.

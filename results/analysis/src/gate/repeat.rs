@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use benchlab_record::Selection;
+use benchlab_record::{Run, Selection};
 
 use super::{CaseRow, Judgement};
 use crate::text;
@@ -13,14 +13,25 @@ impl Judgement {
         let part = self.parts.iter().find(|part| {
             part.header.host.name == case.host && part.cases.iter().any(|own| own.id() == case.id)
         })?;
-        let selection = &part.header.run.selection;
-        let (verb, flags) = match load_suite(selection) {
-            Some(suite) => ("load", load_flags(selection, suite)),
+        let Run {
+            selection, options, ..
+        } = &part.header.run;
+        let suite = load_suite(selection);
+        let (verb, flags) = match suite {
+            Some(_) => ("load", load_flags(selection)),
             None if self.is_timed() => ("bench", case_flags(case, hosts)),
             None => ("verify", case_flags(case, hosts)),
         };
         let mut words = vec!["benchlab".to_owned(), verb.to_owned()];
         words.extend(flags);
+        let suite = suite.unwrap_or(&selection.suite);
+        if !["", "default"].contains(&suite) {
+            words.push(format!("--suite={suite}"));
+        }
+        if verb == "bench" && part.header.host.required.contains(&case.engine) {
+            words.push(format!("--require={}", case.engine));
+        }
+        words.extend(options.iter().chain(&self.options).cloned());
         let targets = targets_for(&case.workload, &selection.targets);
         if targets.iter().any(|target| target.starts_with('-')) {
             words.push("--".to_owned());
@@ -55,11 +66,8 @@ fn case_flags(case: &CaseRow, hosts: &[String]) -> Vec<String> {
 }
 
 /// The whole mix as it was asked for, because a model's numbers depend on its neighbours.
-fn load_flags(selection: &Selection, suite: &str) -> Vec<String> {
+fn load_flags(selection: &Selection) -> Vec<String> {
     let mut flags = Vec::new();
-    if suite != "default" {
-        flags.push(format!("--suite={suite}"));
-    }
     flags.extend(
         selection
             .device

@@ -1,0 +1,78 @@
+//! Whether the files behind an unfinished run are still those that it began with.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use benchlab_datasets::cache;
+use benchlab_engine::Work;
+use benchlab_measure::plan::{Job, Plan};
+use benchlab_record::Selection;
+use clap::ValueEnum;
+
+use crate::{Catalog, Choice, PlanOptions, Suite};
+
+/// Plans the run again, because only planning knows every file that a case depends on: some are
+/// copied into the plan, and some are only the sources of files in the cache. `folder` is where
+/// the run's targets were typed.
+pub fn ensure_unchanged(then: &Plan, catalog: &Catalog, folder: &Path) -> Result<()> {
+    let id = &then.run.id;
+    let options = PlanOptions {
+        choice: choice(&then.run.selection)?,
+        ..PlanOptions::default()
+    };
+    let now = options
+        .plan(catalog, folder, then.run.purpose, then.method.clone(), None)
+        .with_context(|| format!("a file has changed since run {id} began; start a new run"))?;
+    let now: HashMap<_, _> = now.jobs.iter().map(|job| (job.point(), job)).collect();
+    for job in then.jobs.iter().filter(|job| job.recipe.declined.is_none()) {
+        if let Some(what) = difference(job, now.get(&job.point()).copied()) {
+            bail!("{what} has changed since run {id} began; start a new run");
+        }
+    }
+    Ok(())
+}
+
+fn choice(selection: &Selection) -> Result<Choice> {
+    let settings = selection.settings.iter().map(|setting| setting.parse());
+    Ok(Choice {
+        targets: selection.targets.clone(),
+        suite: Suite::from_str(&selection.suite, false).map_err(anyhow::Error::msg)?,
+        settings: settings
+            .collect::<Result<_, String>>()
+            .map_err(anyhow::Error::msg)?,
+        ..Choice::default()
+    })
+}
+
+fn difference(then: &Job, now: Option<&Job>) -> Option<String> {
+    let workload = format!("the workload `{}`", then.workload);
+    let Some(now) = now else {
+        return Some(workload);
+    };
+    let (before, after) = (files(then), files(now));
+    let mut pairs = before.iter().zip(&after);
+    match pairs.find(|((_, old), (_, new))| old != new) {
+        Some(((name, _), _)) => Some(name.clone()),
+        None => (then.hashes != now.hashes || before.len() != after.len()).then_some(workload),
+    }
+}
+
+/// The name of each file, with its text or its hash.
+fn files(job: &Job) -> Vec<(String, String)> {
+    let mut files = Vec::new();
+    if let Work::Kernel(kernel) = &job.recipe.task.work {
+        let sources = kernel.wgsl.iter().chain(&kernel.cuda);
+        files.extend(sources.map(|source| (source.name.clone(), source.text.clone())));
+    }
+    for artifact in job.recipe.clone().artifacts_mut() {
+        let name = match cache::root() {
+            Ok(cache) if artifact.path.starts_with(&cache) => {
+                format!("a file of the workload `{}`", job.workload)
+            }
+            _ => artifact.path.display().to_string(),
+        };
+        files.push((name, artifact.content_key()));
+    }
+    files
+}
