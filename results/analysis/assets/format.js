@@ -4,13 +4,15 @@
 const MULTIPLES = new Map([
   ["ns", ["ns", "µs", "ms", "s"]],
   ["bytes", ["B", "kB", "MB", "GB", "TB"]],
-  ["bytes/s", ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]],
 ]);
 const PREFIXES = ["", "k", "M", "G", "T"];
 
 /** The divisor and the unit in which a value of this size reads best. */
 function multipleFor(size, unit) {
-  const names = MULTIPLES.get(unit) ?? PREFIXES.map((prefix) => `${prefix} ${unit}`.trim());
+  const [amount] = unit.split("/");
+  const names =
+    MULTIPLES.get(amount)?.map((name) => name + unit.slice(amount.length)) ??
+    PREFIXES.map((prefix) => `${prefix} ${unit}`.trim());
   let step = 0;
   while (Math.abs(size) / 1000 ** step >= 999.5 && step + 1 < names.length) step += 1;
   return [1000 ** step, names[step]];

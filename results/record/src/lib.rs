@@ -3,7 +3,9 @@
 mod case;
 mod header;
 pub mod metric;
+pub mod model_path;
 mod part;
+pub mod privacy;
 pub mod ratio;
 mod replicate;
 pub mod roofline;
@@ -13,6 +15,7 @@ pub mod statistics;
 mod summary;
 mod tail;
 pub mod units;
+pub mod words;
 
 pub use case::{Amount, Axes, AxisValue, Budget, Case, Checked, Device, DeviceKind, Limit};
 pub use header::{EngineReport, Header, Host, Project, Purpose, Run, Runner, Selection};

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, FORMAT, Header, Replicate};
+use crate::{Case, FORMAT, Header, Replicate, privacy};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Part {
@@ -100,9 +100,11 @@ impl Part {
 }
 
 impl Line {
-    /// One write and a flush, so that a reader sees each line as soon as it is true.
+    /// One write and a flush, so that a reader sees each line as soon as it is true. The home
+    /// folder is written as `~`.
     pub fn write(&self, mut writer: impl Write) -> io::Result<()> {
-        let mut text = serde_json::to_vec(self)?;
+        let hidden = privacy::hiding_home(self)?;
+        let mut text = serde_json::to_vec(hidden.as_ref().unwrap_or(self))?;
         text.push(b'\n');
         writer.write_all(&text)?;
         writer.flush()

@@ -85,10 +85,10 @@ pub fn display_range((low, high): (f64, f64), value: f64, unit: &str) -> String 
 
 /// The size and name of the multiple of `unit` that fits `value`.
 fn multiple(value: f64, unit: &str) -> (f64, String) {
-    let multiples: &[&str] = match unit {
+    let (amount, per) = unit.split_at(unit.find('/').unwrap_or(unit.len()));
+    let multiples: &[&str] = match amount {
         NANOSECONDS => &["ns", "µs", "ms", "s"],
         BYTES => &["B", "kB", "MB", "GB", "TB"],
-        "bytes/s" => &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"],
         _ => &["", "k", "M", "G", "T"],
     };
     let (mut size, mut step) = (1.0, 0);
@@ -96,11 +96,11 @@ fn multiple(value: f64, unit: &str) -> (f64, String) {
         size *= 1000.0;
         step += 1;
     }
-    let unit = if multiples[0].is_empty() { unit } else { "" };
-    (
-        size,
-        format!("{} {unit}", multiples[step]).trim().to_owned(),
-    )
+    let name = match multiples[0] {
+        "" => format!("{} {unit}", multiples[step]).trim().to_owned(),
+        _ => format!("{}{per}", multiples[step]),
+    };
+    (size, name)
 }
 
 fn three_digits(value: f64) -> String {
@@ -153,6 +153,8 @@ mod tests {
         assert_eq!(display(9.998, "ns"), "10.0 ns");
         assert_eq!(display(32e6, "bytes"), "32.0 MB");
         assert_eq!(display(2.246e8, "states/s"), "225 M states/s");
+        assert_eq!(display(12e6, "ns/token"), "12.0 ms/token");
+        assert_eq!(display(2e9, "bytes/s"), "2.00 GB/s");
         assert_eq!(display(0.25, "W"), "0.250 W");
         assert_eq!(display_range((940.0, 1.39e6), 120e3, "ns"), "0.940–1390");
     }

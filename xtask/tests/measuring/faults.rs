@@ -217,3 +217,31 @@ fn a_workload_can_skip_a_known_fault() {
         assert_mentions(&sandbox.run("verify").expect(2).stderr, &[words]);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_record_names_no_path_under_the_home_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("own.toml", "name = 'own'\nkind = 'linucb'\n");
+    let (home, target) = (sandbox.beside(""), sandbox.project.join("own.toml"));
+    let line = format!(
+        "bench '{}' --engine scripted-one-wrong --quick --record records {BRIEFLY}",
+        target.display()
+    );
+    let mut command = sandbox.command(&line);
+    command.env("HOME", &home);
+    command.env("VK_DRIVER_FILES", home.join("driver.json"));
+    let ran = crate::support::Ran::from(command.output().unwrap()).expect(1);
+    assert_mentions(&ran.stdout, &["~/'my projèct/own.toml'"]);
+
+    let mut records = std::fs::read_dir(sandbox.project.join("records")).unwrap();
+    let record = std::fs::read_to_string(records.next().unwrap().unwrap().path()).unwrap();
+    assert_mentions(
+        &record,
+        &["~/driver.json", "~/cache/", "~/my projèct/own.toml"],
+    );
+    let stored = sandbox.run("gate --details").expect(1).stdout;
+    for text in [record, stored] {
+        assert!(!text.contains(home.to_str().unwrap()), "{text}");
+    }
+}

@@ -37,8 +37,20 @@ impl Judgement {
             words.push("--".to_owned());
         }
         words.extend(targets.into_iter().map(str::to_owned));
-        let words: Vec<_> = words.iter().map(|word| text::shell_word(word)).collect();
+        let words: Vec<_> = words.iter().map(|word| shell_word(word)).collect();
         Some(words.join(" "))
+    }
+}
+
+/// A record has `~` for the home folder, which a shell expands neither in quotes nor after `=`.
+fn shell_word(word: &str) -> String {
+    match word.split_once("~/") {
+        Some(("", rest)) => format!("~/{}", text::shell_word(rest)),
+        Some((option, rest)) if option.ends_with('=') => {
+            let [option, rest] = [option, rest].map(text::shell_word);
+            format!("{option}\"$HOME\"/{rest}")
+        }
+        _ => text::shell_word(word),
     }
 }
 
