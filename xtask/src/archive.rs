@@ -32,6 +32,8 @@ pub(crate) struct Archive {
     /// A folder that also gets each part, as JSON Lines.
     records: Option<PathBuf>,
     pub sorts_at: Option<Timestamp>,
+    /// Whether parts lose their node names and logs.
+    pub redacts: bool,
 }
 
 impl Archive {
@@ -49,6 +51,7 @@ impl Archive {
             store,
             settings,
             records,
+            redacts: false,
         })
     }
 
@@ -56,6 +59,9 @@ impl Archive {
     pub(crate) fn keep(&self, parts: &mut [Part]) -> Result<()> {
         for part in &mut *parts {
             part.header.sorts_at = self.sorts_at;
+            if self.redacts {
+                part.redact();
+            }
         }
         if let Some(folder) = &self.records {
             parts.iter().try_for_each(|part| write(part, folder))?;

@@ -37,6 +37,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_job_that_must_be_asked_for_touches_pages() {
+        let (_, nightly) = &for_users()[0];
+        let (always, pages) = nightly.split_once("\n  pages:\n").unwrap();
+        for mark in ["pages: write", "github-pages", "deploy-pages"] {
+            assert!(!always.contains(mark) && pages.contains(mark), "{mark}");
+        }
+        let condition = "\n    if: ${{ !cancelled() && vars.BENCHLAB_PAGES == 'true' }}\n";
+        assert!(pages.contains(condition));
+    }
+
+    #[test]
     fn our_own_workflows_are_the_templates() {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
         for (path, text) in render("", "cargo xtask") {

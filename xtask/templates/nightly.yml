@@ -1,5 +1,6 @@
-# Measures on every GPU runner each night, then gates the results and publishes the report.
+# Measures on every GPU runner each night, then gates the results and writes the report.
 # The history lives on the branch `benchlab-history`, or in the bucket that the variable BENCHLAB_STORE names.
+# The report is an artifact of the run. It goes to GitHub Pages only if the variable BENCHLAB_PAGES is `true`.
 name: benchlab nightly
 
 on:
@@ -35,6 +36,8 @@ jobs:
       - name: Measure
         run: @BENCHLAB@ nightly measure --host-name ${{ matrix.host }} --require ${{ matrix.require }} --records "$RUNNER_TEMP/records"
         env:
+          # Anyone can read a public repository's artifacts and history branch.
+          BENCHLAB_KEEP_LOGS: ${{ vars.BENCHLAB_KEEP_LOGS == 'true' || (github.event.repository.private == true && vars.BENCHLAB_PAGES != 'true') }}
           AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
       - uses: actions/upload-artifact@v4
@@ -50,11 +53,6 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: write
-      pages: write
-      id-token: write
-    environment:
-      name: github-pages
-      url: ${{ steps.pages.outputs.page_url }}
     steps:
       - uses: actions/checkout@v5
 @INSTALL@
@@ -67,11 +65,32 @@ jobs:
         env:
           AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
-      # A Pages site can be public even where its repository is not, so a private one must ask for it.
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
+          name: report
           path: ${{ runner.temp }}/site
+          overwrite: true
+
+  # A deployment replaces the repository's whole Pages site, which may be public even if the repository is not.
+  # It is a job of its own, so that the night is stored whatever Pages allows.
+  pages:
+    needs: publish
+    if: ${{ !cancelled() && vars.BENCHLAB_PAGES == 'true' }}
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          name: report
+          path: site
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: site
       - id: pages
-        if: ${{ !cancelled() && (github.event.repository.visibility == 'public' || vars.BENCHLAB_PAGES == 'true') }}
         uses: actions/deploy-pages@v4

@@ -41,6 +41,9 @@ pub(crate) struct Args {
     /// Also write each part into this folder, as JSON Lines that `import` takes
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
+    /// Leave the machine's own name and the logs of failures out of what is stored and recorded
+    #[arg(long)]
+    redact: bool,
     #[command(flatten)]
     results: ResultArgs,
 }
@@ -70,6 +73,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
         &plan.run,
         args.record.or(request.record.clone()),
     )?;
+    archive.redacts = args.redact;
     // Placed anew, a resumed run would hide those that were made since it began.
     match resumed {
         Some(_) => archive.sorts_at = request.sorts_at,

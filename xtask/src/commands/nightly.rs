@@ -41,6 +41,9 @@ enum Step {
         /// Engines that must measure on a real device
         #[arg(long, value_name = "E[,E]")]
         require: Option<String>,
+        /// Keep the machine's own name and the logs of failures in the records
+        #[arg(long, env = "BENCHLAB_KEEP_LOGS", value_parser = clap::builder::FalseyValueParser::new())]
+        keep_logs: bool,
         #[command(flatten)]
         build: BuildArgs,
         /// Further arguments for `bench`
@@ -85,6 +88,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
             records,
             host_name,
             require,
+            keep_logs,
             build,
             more,
         } => {
@@ -92,6 +96,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
             bench
                 .args(["--suite=nightly", &format!("--host-name={host_name}")])
                 .args(require.map(|engines| format!("--require={engines}")))
+                .args((!keep_logs).then_some("--redact"))
                 .args(build.no_build.then_some("--no-build"));
             Ok(Ending::passed_if(
                 bench

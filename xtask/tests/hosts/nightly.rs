@@ -206,3 +206,22 @@ fn a_damaged_record_fails_the_night_and_the_others_are_kept() {
     assert_mentions(&ran.expect(1).stdout, &["cut.jsonl", "linucb"]);
     sandbox.run("gate --store kept").expect(0);
 }
+
+#[test]
+fn a_night_records_logs_and_the_machines_name_only_when_asked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("benchlab.toml", "workloads = ['own.toml']");
+    sandbox.write("own.toml", "name = 'own'\nkind = 'linucb'\n");
+    for (asked, is_kept) in [("", false), ("false", false), ("true", true)] {
+        let line = format!(
+            "nightly --store kept measure --host-name a --records records{asked} \
+             -- --engine scripted-panic --quick"
+        );
+        let mut command = sandbox.command(&line);
+        Ran::from(command.env("BENCHLAB_KEEP_LOGS", asked).output().unwrap()).expect(1);
+        let mut records = fs::read_dir(sandbox.project.join(format!("records{asked}"))).unwrap();
+        let record = fs::read_to_string(records.next().unwrap().unwrap().path()).unwrap();
+        assert_eq!(record.contains("the script panics"), is_kept, "{record}");
+        assert_eq!(record.contains(r#""node":""#), is_kept, "{record}");
+    }
+}
