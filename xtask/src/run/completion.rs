@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use benchlab_measure::description::Description;
 use benchlab_measure::lifecycle::visits;
 use benchlab_measure::plan::Plan;
+use benchlab_measure::supervisor::host::describe;
 use benchlab_measure::supervisor::is_selected;
 use benchlab_record::{Case, Checked, Header, Host, Outcome, Part, Pass, Replicate};
 use jiff::Timestamp;
@@ -72,10 +73,11 @@ pub(super) fn merge(earlier: Option<Part>, later: Option<Part>) -> Option<Part> 
     Some(whole)
 }
 
-/// For a host whose runner never started.
-pub(super) fn without_record(plan: &Plan, name: &str) -> Part {
+/// For a host whose runner never started. It takes the name that the runner would have given it,
+/// so that a later part supersedes it. Only this machine can be without a name in the plan.
+pub(super) fn without_record(plan: &Plan) -> Part {
     let host = Host {
-        name: name.to_owned(),
+        name: describe(plan.host.as_deref(), &[]).name,
         required: plan.required_engines.clone(),
         ..Host::default()
     };

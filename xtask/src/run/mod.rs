@@ -133,7 +133,7 @@ impl Lab {
                 break;
             }
         }
-        let mut part = whole.unwrap_or_else(|| completion::without_record(&plan, host.label()));
+        let mut part = whole.unwrap_or_else(|| completion::without_record(&plan));
         part.header.attempt = journal.map_or(0, |journal| journal.resumptions);
         let is_complete = completion::is_complete(&part, &plan, description);
         if self.interrupt.is_raised() {

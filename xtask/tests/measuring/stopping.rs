@@ -154,6 +154,24 @@ fn resume_takes_the_latest_run_though_the_clock_was_set_back() {
 }
 
 #[test]
+fn a_run_that_ended_before_its_runner_spoke_is_replaced_when_resumed() {
+    let sandbox = Sandbox::new();
+    let Some(runner) = sandbox.runner_after(DIES_WHILE_BROKEN) else {
+        return;
+    };
+    let unnamed = |line: &str| {
+        let mut command = sandbox.command(line);
+        command.env("BENCHLAB_RUNNER", &runner);
+        Ran::from(command.env_remove("BENCHLAB_HOST_NAME").output().unwrap())
+    };
+    sandbox.write("broken", "");
+    unnamed(&format!("bench linucb --engine cpu --quick {BRIEFLY}")).expect(1);
+    std::fs::remove_file(sandbox.project.join("broken")).unwrap();
+    unnamed("bench --resume").expect(0);
+    sandbox.run("gate").expect(0);
+}
+
+#[test]
 fn a_resumed_run_does_not_hide_one_made_since() {
     let sandbox = Sandbox::new();
     let Some(runner) = sandbox.runner_after(DIES_WHILE_BROKEN) else {
