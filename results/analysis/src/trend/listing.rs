@@ -7,7 +7,7 @@ use benchlab_record::units::display;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Cause, Change, SeriesTrend, Trends};
+use super::{Cause, Change, SeriesTrend, Shift, Trends};
 use crate::document::{Cell, Document, Tone};
 use crate::history::{History, Selector, Series, Source};
 use crate::text;
@@ -92,6 +92,33 @@ impl<'a> Listing<'a> {
         for group in &groups[groups.len().saturating_sub(most)..] {
             group.describe(&mut document, most);
         }
+        let recent = self.shifts(|trend| trend.recent);
+        let early = self.shifts(|trend| trend.early);
+        for (title, shifts) in [
+            (
+                "Moves that still last, and are too recent to call a level",
+                &recent,
+            ),
+            (
+                "Moves after the first runs, which are too few to call a level",
+                &early,
+            ),
+        ] {
+            let rows = shifts.iter().take(most).map(|(series, shift)| {
+                let show = |value| display(value, &series.key.unit);
+                vec![
+                    self.name(series),
+                    shift.percent.map(text::percent).unwrap_or_default().into(),
+                    format!("{} to {}", show(shift.before), show(shift.after)).into(),
+                    self.history
+                        .source(&series.points[shift.index])
+                        .label()
+                        .into(),
+                ]
+            });
+            let header = ["series", "change", "values", "since"];
+            section(&mut document, title, &header, rows.collect());
+        }
         let flips = self
             .series
             .iter()
@@ -121,8 +148,11 @@ impl<'a> Listing<'a> {
         let mut spiky: Vec<_> = spiky.collect();
         spiky.sort_by_key(|(series, spike, _)| Reverse(series.points[spike.index].source));
         let rows = spiky.iter().take(most).map(|(series, spike, count)| {
-            let size = spike.percent.map(text::percent).unwrap_or_default();
-            let when = self.history.source(&series.points[spike.index]).label();
+            let point = &series.points[spike.index];
+            let show = |value| display(value, &series.key.unit);
+            let values = || format!("{} to {}", show(spike.level), show(point.value));
+            let size = spike.percent.map_or_else(values, text::percent);
+            let when = self.history.source(point).label();
             vec![
                 self.name(series),
                 count.to_string().into(),
@@ -140,12 +170,14 @@ impl<'a> Listing<'a> {
         let small = changes().filter(|change| !change.matters).count();
         let is_cut = small > 0
             || groups.len().max(spiky.len()).max(flips.clone().count()) > most
+            || recent.len().max(early.len()) > most
             || groups.iter().any(|group| group.changes.len() > most);
         document.gap();
         document.line(format!(
-            "{} in {}, of which {small} under the least change; {} flipping, {} with spikes.{}",
+            "{} in {}, of which {small} under the least change; {} too short to call, {} flipping, {} with spikes.{}",
             text::count(changes().count(), "change"),
             text::count(self.series.len(), "series"),
+            recent.len() + early.len(),
             self.series
                 .iter()
                 .filter(|(_, trend)| !trend.flipping.is_empty())
@@ -158,6 +190,14 @@ impl<'a> Listing<'a> {
             },
         ));
         document
+    }
+
+    /// Largest first.
+    fn shifts(&self, pick: fn(&SeriesTrend) -> Option<Shift>) -> Vec<(&'a Series, Shift)> {
+        let of = |&(series, trend): &(&'a Series, &SeriesTrend)| Some((series, pick(trend)?));
+        let mut shifts: Vec<_> = self.series.iter().filter_map(of).collect();
+        shifts.sort_by(|a, b| size(b.1.percent).total_cmp(&size(a.1.percent)));
+        shifts
     }
 
     /// Oldest first.
@@ -185,12 +225,11 @@ impl<'a> Listing<'a> {
                     .push((series, change));
             }
         }
-        let size = |change: &Change| change.percent.map_or(f64::INFINITY, f64::abs);
         let mut groups: Vec<_> = by_run.into_values().collect();
         groups.iter_mut().for_each(|group| {
             group
                 .changes
-                .sort_by(|a, b| size(b.1).total_cmp(&size(a.1)))
+                .sort_by(|a, b| size(b.1.percent).total_cmp(&size(a.1.percent)))
         });
         groups.sort_by_key(|group| (group.source.position, group.host));
         groups
@@ -282,6 +321,11 @@ impl Group<'_> {
             self.changes.iter().take(most).map(row).collect(),
         );
     }
+}
+
+/// A move from zero has no percentage, and counts as the largest.
+fn size(percent: Option<f64>) -> f64 {
+    percent.map_or(f64::INFINITY, f64::abs)
 }
 
 fn section(document: &mut Document, title: &str, header: &[&str], rows: Vec<Vec<Cell>>) {

@@ -27,6 +27,10 @@ pub struct Trends {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct SeriesTrend {
     pub changes: Vec<Change>,
+    /// A move away from the series' first points, which are too few to call a level.
+    pub early: Option<Shift>,
+    /// A move that still lasts, and has too few points to call a level.
+    pub recent: Option<Shift>,
     pub spikes: Vec<Spike>,
     pub flipping: Vec<Flipping>,
 }
@@ -55,11 +59,22 @@ pub struct Change {
     pub accepted: Option<String>,
 }
 
+/// A move with too few points on one side of it to be a change.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Shift {
+    /// Of the first point after it.
+    pub index: usize,
+    pub percent: Option<f64>,
+    pub before: f64,
+    pub after: f64,
+}
+
 /// A point far from its level, which did not last.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Spike {
     pub index: usize,
     pub percent: Option<f64>,
+    pub level: f64,
 }
 
 /// A stretch in which the series keeps switching between two levels.
@@ -111,16 +126,30 @@ impl SeriesTrend {
                 });
                 continue;
             }
-            let spike = |index: usize| Spike {
-                index,
-                percent: percent_change(scale.undo(level.median), series.points[index].value),
+            let strays = partition.strays(&values, level, least(level));
+            let shift = |index, old: &Level, new: &Level| {
+                let (before, after) = (scale.undo(old.median), scale.undo(new.median));
+                Shift {
+                    index,
+                    percent: percent_change(before, after),
+                    before,
+                    after,
+                }
             };
-            trend.spikes.extend(
-                partition
-                    .spikes(&values, level, least(level))
-                    .into_iter()
-                    .map(spike),
-            );
+            if let Some(first) = &strays.first {
+                trend.early = Some(shift(first.span.end, first, level));
+            }
+            if let Some(last) = &strays.last {
+                trend.recent = Some(shift(last.span.start, level, last));
+            }
+            let level = scale.undo(level.median);
+            trend
+                .spikes
+                .extend(strays.spikes.into_iter().map(|index| Spike {
+                    index,
+                    percent: percent_change(level, series.points[index].value),
+                    level,
+                }));
         }
         let accepted = history.marks.accepted(&series.key);
         for [old, new] in partition.levels.array_windows() {

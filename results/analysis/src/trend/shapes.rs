@@ -1,5 +1,7 @@
 //! What looks like a change and is not: spikes, and flipping between two levels.
 
+use std::ops::Range;
+
 use super::partition::{Level, Partition};
 use crate::scale::median;
 
@@ -13,6 +15,15 @@ const LONGEST_STAY: usize = 10;
 const RARER_SHARE: f64 = 0.15;
 /// Two levels lie this many median deviations apart. One normal heap, cut in two, gives about 4.
 const SEPARATION: f64 = 10.0;
+
+/// Points far from their level. Those at an end of the series were never seen to come back, so
+/// they may be a level of their own.
+#[derive(Default)]
+pub(super) struct Strays {
+    pub first: Option<Level>,
+    pub spikes: Vec<usize>,
+    pub last: Option<Level>,
+}
 
 impl Partition {
     /// Makes one stretch of levels that go back and forth in short stays.
@@ -47,15 +58,39 @@ impl Partition {
         }
     }
 
-    /// The places in one level of points that lie far from it.
-    pub(super) fn spikes(&self, values: &[f64], level: &Level, least: f64) -> Vec<usize> {
+    /// The points of one level that lie far from it.
+    pub(super) fn strays(&self, values: &[f64], level: &Level, least: f64) -> Strays {
         let far = (SPIKE_UNITS * self.noise).max(least);
-        level
-            .span
-            .clone()
-            .filter(|&place| (values[place] - level.median).abs() > far)
-            .collect()
+        let distance = |place: usize| values[place] - level.median;
+        let Range { start, end } = level.span;
+        let mut strays = Strays::default();
+        let (mut from, mut to) = (start, end);
+        if start == 0 {
+            from += stray_count((start..end).map(distance), far);
+            strays.first = (from > start).then(|| Level::new(values, start..from));
+        }
+        if end == values.len() {
+            to -= stray_count((from..end).rev().map(distance), far);
+            strays.last = (to < end).then(|| Level::new(values, to..end));
+        }
+        strays.spikes = (from..to)
+            .filter(|&place| distance(place).abs() > far)
+            .collect();
+        strays
     }
+}
+
+/// How many of the distances, from the first on, stay well to one side. It is 0 unless one of
+/// those is `far`.
+fn stray_count(distances: impl Iterator<Item = f64>, far: f64) -> usize {
+    let mut distances = distances.peekable();
+    let side = distances.peek().map_or(0.0, |first| first.signum());
+    let stretch: Vec<_> = distances
+        .map(|distance| side * distance)
+        .take_while(|distance| *distance > far / 2.0)
+        .collect();
+    let is_far = stretch.iter().any(|distance| *distance > far);
+    if is_far { stretch.len() } else { 0 }
 }
 
 /// The lower and upper level, if the values keep switching between two that differ by `least`.

@@ -81,8 +81,22 @@ fn spikes_are_not_changes() {
             .iter()
             .map(|spike| spike.index)
             .collect::<Vec<_>>(),
-        [20, 50, 51, 78, 79]
+        [20, 50, 51]
     );
+    assert_eq!(found.recent.map(|shift| shift.index), Some(78));
+}
+
+#[test]
+fn a_move_at_either_end_is_not_a_spike() {
+    let found = trend(noisy(30, |run| if run < 2 { 100.0 } else { 200.0 }));
+    let early = found.early.unwrap();
+    assert_eq!((early.index, found.spikes.len()), (2, 0));
+    assert!((early.percent.unwrap() - 100.0).abs() < 5.0);
+
+    let found = trend([[0.0; 9].as_slice(), &[1.0; 3]].concat());
+    let recent = found.recent.unwrap();
+    assert_eq!((recent.index, recent.before, recent.after), (9, 0.0, 1.0));
+    assert_eq!((found.early, found.spikes), (None, Vec::new()));
 }
 
 #[test]
