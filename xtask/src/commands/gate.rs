@@ -30,7 +30,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
     let project = Project::find()?;
     let (store, settings) = (args.store.open(&project)?, history::settings(&project)?);
     if args.backtest {
-        let history = args.filter.baseline(&store, &settings, Depth::Values)?;
+        let history = args.filter.baseline(&store, &settings, Depth::Contexts)?;
         let backtest = Backtest::new(&history, &args.filter.filter().selector, &settings);
         if backtest.series.is_empty() && history.damage.is_empty() {
             return args.filter.nothing_found(&store);

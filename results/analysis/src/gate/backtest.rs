@@ -190,7 +190,7 @@ impl<'a> Replay<'a> {
             if let Some(change) = changes.next_if(|change| change.index == index) {
                 open = (change.worse == Some(true)).then_some(index);
             }
-            let reading = watch.observe(point.value);
+            let reading = gate.observe(&mut watch, key, points, index);
             if reading.verdict >= Verdict::Suspect && index >= WARM_UP {
                 let percent = percent_change(watch.bounds(reading)[0], point.value);
                 let (at, delay) = (

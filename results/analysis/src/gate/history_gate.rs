@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use benchlab_record::{Direction, Part, Purpose};
 
-use super::watch::{FEWEST_RUNS, Reading, Watch};
+use super::verdict::FirstRuns;
+use super::watch::{BLIND_SHARE, Code, FEWEST_RUNS, Peers, Reading, Watch};
 use super::{GateRow, HistoryCheck, Verdict};
-use crate::history::{AcceptedLevel, History, Point, Position, SeriesKey};
+use crate::history::{AcceptedLevel, DETACHED, History, Point, Position, SeriesKey};
 use crate::scale::{Scale, percent_change};
 use crate::settings::{Policy, Settings};
 use crate::text;
@@ -19,7 +20,7 @@ pub(super) struct HistoryGate<'a> {
     pub history: &'a History,
     pub settings: &'a Settings,
     /// By host. It comes from the history, so that a verdict does not depend on the selection.
-    gated_counts: HashMap<&'a str, usize>,
+    peers: HashMap<&'a str, Peers>,
 }
 
 /// The value to judge.
@@ -33,18 +34,20 @@ pub(super) struct Candidate<'a> {
 
 impl<'a> HistoryGate<'a> {
     pub(super) fn new(history: &'a History, settings: &'a Settings) -> Self {
-        let mut gated_counts = HashMap::new();
-        for series in history
-            .series
-            .iter()
-            .filter(|series| settings.policy(&series.key).gated)
-        {
-            *gated_counts.entry(series.key.host.as_str()).or_default() += 1;
+        let mut by_host: HashMap<_, Vec<&[Point]>> = HashMap::new();
+        for series in &history.series {
+            if settings.policy(&series.key).gated {
+                let host = series.key.host.as_str();
+                by_host.entry(host).or_default().push(&series.points);
+            }
         }
+        let peers = by_host.into_iter();
         Self {
             history,
             settings,
-            gated_counts,
+            peers: peers
+                .map(|(host, series)| (host, Peers::new(&series)))
+                .collect(),
         }
     }
 
@@ -54,17 +57,33 @@ impl<'a> HistoryGate<'a> {
         policy: Policy,
         values: impl Iterator<Item = f64>,
     ) -> Watch {
-        let count = self
-            .gated_counts
-            .get(key.host.as_str())
-            .copied()
-            .unwrap_or(1);
+        let peers = self.peers.get(key.host.as_str());
         Watch::new(
             Scale::fitting(values),
             policy.direction,
             policy.least_change,
-            count,
+            peers.copied().unwrap_or(Peers::ALONE),
         )
+    }
+
+    /// Shows the watch one of a series' stored points, with all that is known of its run.
+    pub(super) fn observe(
+        &self,
+        watch: &mut Watch,
+        key: &SeriesKey,
+        points: &[Point],
+        index: usize,
+    ) -> Reading {
+        let point = &points[index];
+        let code = match points[..index].last() {
+            Some(previous) if self.history.is_other_code(previous, point) => Code::Changed,
+            _ => Code::SameOrUnknown,
+        };
+        let reading = watch.observe(point.value, code);
+        if reading.is_fresh_alarm() {
+            watch.confirm(self.history.remeasured(key, point));
+        }
+        reading
     }
 
     /// `None` for a series that is only recorded.
@@ -104,11 +123,8 @@ impl<'a> HistoryGate<'a> {
             policy,
             values.chain([value]).chain(candidate.confirmations.clone()),
         );
-        self.replay(&mut watch, past, &levels);
-        let first = watch.observe(value);
-        let is_alarm = first.verdict >= Verdict::Suspect;
-        let confirmations = candidate.confirmations.iter().filter(|_| is_alarm);
-        let last = confirmations.fold(first, |_, value| watch.confirm(*value));
+        self.replay(&mut watch, key, past, &levels);
+        let first = watch.observe(value, Code::SameOrUnknown);
         if first.verdict == Verdict::NoBaseline {
             let detail = format!(
                 "{} of the {FEWEST_RUNS} earlier runs that a baseline needs",
@@ -116,17 +132,27 @@ impl<'a> HistoryGate<'a> {
             );
             return Some(row(Verdict::NoBaseline, detail));
         }
-        let (verdict, detail) = match accepted_now {
-            Some((_, mark)) => (Verdict::Pass, format!("accepted: {}", mark.reason)),
-            None if self.history.damage.is_empty() || last.verdict >= Verdict::Suspect => {
-                self.explain(first, last, past, &candidate)
-            }
-            None => (
+        let again = watch.confirm(&candidate.confirmations);
+        let last = again.filter(|_| first.verdict >= Verdict::Suspect);
+        let last = last.unwrap_or(first);
+        let [baseline, limit, detectable] = watch.bounds(first);
+        let detectable_percent = percent_change(baseline, detectable).map(f64::abs);
+        // A least change that wide is the user's own choice, and is met up to rounding.
+        let widest_percent = 100.0 * BLIND_SHARE.max(policy.least_change) + 1e-6;
+        let accepted = accepted_now.map(|(_, mark)| mark.reason.clone());
+        let (verdict, detail) = match (&accepted, detectable_percent) {
+            (Some(reason), _) => (Verdict::Pass, format!("accepted: {reason}")),
+            _ if !self.history.damage.is_empty() && last.verdict < Verdict::Suspect => (
                 Verdict::Inconclusive,
                 "part of the history could not be read".to_owned(),
             ),
+            (_, Some(percent)) if percent > widest_percent && last.verdict == Verdict::Pass => (
+                Verdict::Inconclusive,
+                format!("too noisy to show a change of {widest_percent:.0}%"),
+            ),
+            _ => self.explain(first, last, past, &candidate),
         };
-        let [baseline, limit, detectable] = watch.bounds(first);
+        let better_start = watch.better_start(first).filter(|_| accepted.is_none());
         let percent = percent_change(baseline, value);
         let sign = if policy.direction == Direction::HigherIsBetter {
             -1.0
@@ -143,7 +169,9 @@ impl<'a> HistoryGate<'a> {
             unit: key.unit.clone(),
             percent,
             worsening: sign * percent.unwrap_or(value - baseline),
-            detectable_percent: percent_change(baseline, detectable).map(f64::abs),
+            detectable_percent,
+            first_runs: better_start.map(|(count, value)| FirstRuns { count, value }),
+            accepted,
             recent: recent.chain([value]).collect(),
             unconfirmed: verdict >= Verdict::Suspect
                 && candidate.confirmations.is_empty()
@@ -168,6 +196,9 @@ impl<'a> HistoryGate<'a> {
             .header
             .run;
         let reason = match (run.project.branch.as_deref(), branch) {
+            (Some(DETACHED), _) => {
+                "its checkout is detached, and is no branch's tip (`--branch` names one)".to_owned()
+            }
             (Some(own), Some(branch)) if own != branch => format!(
                 "it is on `{own}`, and baselines come from `{branch}` (`branch` under [history])"
             ),
@@ -195,21 +226,26 @@ impl<'a> HistoryGate<'a> {
         &points[..points.partition_point(is_earlier)]
     }
 
-    fn replay(&self, watch: &mut Watch, mut points: &[Point], accepted: &[&AcceptedLevel]) {
+    fn replay(
+        &self,
+        watch: &mut Watch,
+        key: &SeriesKey,
+        points: &[Point],
+        accepted: &[&AcceptedLevel],
+    ) {
+        let position = |point: &Point| self.history.source(point).position;
+        let mut next = 0;
         for level in accepted {
-            let position = |point: &Point| self.history.source(point).position;
-            let (before, after) =
-                points.split_at(points.partition_point(|point| position(point) < level.at));
-            for point in before {
-                watch.observe(point.value);
+            for index in next..points.partition_point(|point| position(point) < level.at) {
+                self.observe(watch, key, points, index);
             }
             // The mark carries the value, because a run on another branch has no point here.
-            watch.observe(level.value);
+            watch.observe(level.value, Code::SameOrUnknown);
             watch.accept();
-            points = &after[after.partition_point(|point| position(point) == level.at)..];
+            next = points.partition_point(|point| position(point) <= level.at);
         }
-        for point in points {
-            watch.observe(point.value);
+        for index in next..points.len() {
+            self.observe(watch, key, points, index);
         }
     }
 

@@ -27,7 +27,7 @@ pub fn judge_store(
         until: filter.until,
         ..Filter::default()
     };
-    let mut history = store.history(&times, Depth::Values)?;
+    let mut history = store.history(&times, Depth::Contexts)?;
     history.keep_baseline(settings.branch.as_deref());
     let run = run.map(|run| history.find_run(run)).transpose()?;
     let places = match &run {
@@ -52,6 +52,7 @@ pub fn judge_store(
         judgement.take_worse(late);
     }
     judgement.notes.sort();
+    judgement.note_early_regressions();
     Ok(judgement)
 }
 

@@ -3,13 +3,13 @@
 mod backtest;
 mod case_row;
 mod earlier;
+mod first_runs;
 mod grouping;
 mod history_gate;
 mod host_run;
 mod imported;
 mod latest;
 mod legend;
-mod noise;
 mod picks;
 mod presence;
 mod record_gates;
@@ -33,7 +33,8 @@ pub use case_row::{CaseRow, Fastest, fastest};
 use history_gate::{Candidate, HistoryGate};
 use host_run::{CaseResult, HostRun};
 pub use latest::{UnknownRun, judge_store};
-pub use verdict::{GateRow, HistoryCheck, Verdict};
+pub use verdict::{FirstRuns, GateRow, HistoryCheck, Verdict};
+pub use watch::FEWEST_RUNS;
 
 use crate::document::Document;
 use crate::history::{Filter, Selector, SeriesKey};
@@ -66,11 +67,14 @@ pub struct View {
 /// gates that need no history apply.
 pub fn judge(parts: &[Part], store: Option<&Store>, settings: &Settings) -> Judgement {
     let store = store.filter(|_| parts.iter().any(has_history));
-    match store.map(|store| store.history(&Filter::default(), Depth::Values)) {
+    match store.map(|store| store.history(&Filter::default(), Depth::Contexts)) {
         None => Judgement::of_parts(parts.to_vec(), None),
         Some(Ok(mut history)) => {
             history.keep_baseline(settings.branch.as_deref());
-            Judgement::of_parts(parts.to_vec(), Some(&HistoryGate::new(&history, settings)))
+            let gate = HistoryGate::new(&history, settings);
+            let mut judgement = Judgement::of_parts(parts.to_vec(), Some(&gate));
+            judgement.note_early_regressions();
+            judgement
         }
         Some(Err(error)) => Judgement {
             problems: vec![format!("{error:#}")],

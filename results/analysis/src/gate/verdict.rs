@@ -50,6 +50,12 @@ pub struct HistoryCheck {
     pub detectable_percent: Option<f64>,
     /// The last few values, ending with this one.
     pub recent: Vec<f64>,
+    /// Present if the series began clearly better than its baseline, and no level was accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_runs: Option<FirstRuns>,
+    /// The reason given when this run's level was accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
     /// What measuring again gave.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub confirmations: Vec<f64>,
@@ -59,6 +65,13 @@ pub struct HistoryCheck {
     /// What `mark accept` would record.
     #[serde(skip)]
     pub level: crate::history::AcceptedLevel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct FirstRuns {
+    pub count: usize,
+    /// Their median.
+    pub value: f64,
 }
 
 impl Verdict {

@@ -42,7 +42,7 @@ impl Judgement {
                     && (gate.verdict > Verdict::Skipped || is_result(gate))
             });
             if checked.len() > FEW {
-                checked.retain(|gate| gate.verdict != Verdict::Pass);
+                checked.retain(|gate| gate.verdict != Verdict::Pass || is_excused(gate));
             }
         }
         let many_hosts = distinct(self.cases.iter().map(|case| &case.host)).len() > 1;
@@ -77,8 +77,9 @@ impl Judgement {
                     checked.len() - shown
                 ));
             }
-            checked.retain(|gate| gate.verdict >= Verdict::Suspect);
-            for gate in checked.iter().take(shown) {
+            let (alarms, mut others): (Vec<&GateRow>, Vec<&GateRow>) =
+                (checked.iter()).partition(|gate| gate.verdict >= Verdict::Suspect);
+            for gate in alarms.iter().take(shown) {
                 document.item(
                     gate.verdict.cell(),
                     format!(
@@ -89,6 +90,8 @@ impl Judgement {
                     ),
                 );
             }
+            others.retain(|gate| gate.verdict == Verdict::Inconclusive || is_excused(gate));
+            plain_gates(&mut document, &others, view, subject);
         }
         self.next_steps(&mut document, &gates, hosts);
         if !view.details {
@@ -237,10 +240,19 @@ fn plain_gates(
     }
 }
 
+/// Whether it may pass beyond its limit, because it was accepted or measured again.
+fn is_excused(gate: &GateRow) -> bool {
+    let check = gate.history.as_ref();
+    check.is_some_and(|check| check.accepted.is_some() || !check.confirmations.is_empty())
+}
+
 fn history_row(gate: &GateRow, check: &HistoryCheck, subject: String) -> Vec<Cell> {
     let show = |value| display(value, &check.unit).into();
     vec![
-        gate.verdict.cell(),
+        match check.accepted {
+            Some(_) => Cell::new("accepted", Tone::Good),
+            None => gate.verdict.cell(),
+        },
         format!("{subject} {}", gate.metric.as_deref().unwrap_or_default()).into(),
         show(check.baseline),
         show(check.value),

@@ -1,8 +1,10 @@
 //! Everything that a store knows about series, in memory.
 
+mod code;
 mod mark;
 mod marks;
 mod merge;
+mod remeasured;
 mod selector;
 mod series;
 mod source;
@@ -14,15 +16,23 @@ use rayon::prelude::*;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+pub(crate) use code::is_hash;
 pub use mark::{AcceptedLevel, Action, Mark, RetiredCase, Variant};
 pub(crate) use marks::Marks;
 pub(crate) use merge::Contexts;
+use remeasured::Remeasured;
 pub use selector::{Filter, Pattern, Selector};
 pub use series::{Failure, MeasuredCase, Point, Series, SeriesKey};
 pub(crate) use source::horizon;
 pub use source::{Context, DRIVER, PartFacts, Position, Source};
 
 use crate::store::Damage;
+
+/// The branches that form baselines when the settings name none.
+pub const USUAL_BRANCHES: [&str; 2] = ["main", "master"];
+
+/// The branch of a detached checkout that is no branch's tip. Git allows no branch this name.
+pub const DETACHED: &str = "a detached HEAD";
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -33,6 +43,7 @@ pub struct History {
     pub contexts: Vec<Context>,
     pub failures: Vec<Failure>,
     pub(crate) marks: Marks,
+    pub(crate) remeasured: Remeasured,
     /// Files that could not be read. No gate passes while there are any.
     pub damage: Vec<Damage>,
 }
@@ -74,6 +85,7 @@ impl History {
     pub fn keep_baseline(&mut self, configured_branch: Option<&str>) {
         let branch = self.baseline_branch(configured_branch).map(str::to_owned);
         self.drop_set_aside();
+        self.remeasured = Remeasured::collect(self);
         self.keep_sources(|source| source.forms_baseline(branch.as_deref()));
     }
 
@@ -85,9 +97,10 @@ impl History {
                 .iter()
                 .filter(is_full)
                 .filter_map(Source::branch)
+                .filter(|branch| *branch != DETACHED)
         };
         let usual = || {
-            ["main", "master"]
+            USUAL_BRANCHES
                 .into_iter()
                 .find(|usual| branches().any(|branch| branch == *usual))
         };

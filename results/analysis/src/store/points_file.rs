@@ -21,9 +21,9 @@ const ROWS_PER_GROUP: usize = 1 << 18;
 pub enum Depth {
     /// Sources and failures, and no series.
     Sources,
-    /// Values, which is all that a gate needs.
+    /// And the series, with their values.
     Values,
-    /// And each point's context.
+    /// And each point's context, whose hashes tell a gate that the code changed.
     Contexts,
     /// And its interval.
     Everything,

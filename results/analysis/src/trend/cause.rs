@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::SeriesTrend;
-use crate::history::{Context, History, Point, Series};
+use crate::history::{Context, History, Point, Series, is_hash};
 use crate::settings::Settings;
 use crate::text;
 
@@ -33,9 +33,8 @@ pub enum Cause {
 }
 
 impl Difference {
-    /// Of a workload, model, kernel or input, as opposed to their surroundings.
     fn is_hash(&self) -> bool {
-        self.name.ends_with(" hash")
+        is_hash(&self.name)
     }
 }
 

@@ -5,8 +5,11 @@ use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::SeedableRng;
 
+use statrs::distribution::{ContinuousCDF, Normal};
+
 use super::*;
 use crate::gate::Verdict::{Fail, Improved, NoBaseline, Pass, Suspect};
+use crate::history::Point;
 
 /// Up to 1% either way, in no order.
 fn noisy(level: f64, count: usize) -> Vec<f64> {
@@ -17,7 +20,12 @@ fn noisy(level: f64, count: usize) -> Vec<f64> {
 }
 
 fn after(history: &[f64], direction: Direction) -> Watch {
-    let mut watch = Watch::new(Scale::fitting(history.iter().copied()), direction, 0.02, 1);
+    let mut watch = Watch::new(
+        Scale::fitting(history.iter().copied()),
+        direction,
+        0.02,
+        Peers::ALONE,
+    );
     verdicts(&mut watch, history);
     watch
 }
@@ -27,10 +35,45 @@ fn steady() -> Watch {
 }
 
 fn verdicts(watch: &mut Watch, values: &[f64]) -> Vec<Verdict> {
-    values
-        .iter()
-        .map(|value| watch.observe(*value).verdict)
-        .collect()
+    verdicts_on(Code::SameOrUnknown, watch, values)
+}
+
+fn verdicts_on(code: Code, watch: &mut Watch, values: &[f64]) -> Vec<Verdict> {
+    let verdict = |value: &f64| watch.observe(*value, code).verdict;
+    values.iter().map(verdict).collect()
+}
+
+/// Normal noise of this size around 100, with this correlation from each run to the next.
+fn correlated(
+    random: &mut Xoshiro256PlusPlus,
+    size: f64,
+    correlation: f64,
+    count: usize,
+) -> Vec<f64> {
+    let mut normal = || Normal::standard().inverse_cdf(random.random_range(1e-12..1.0));
+    let mut noise = normal();
+    let next = |_| {
+        noise = correlation * noise + (1.0 - correlation * correlation).sqrt() * normal();
+        100.0 * (size * noise).exp()
+    };
+    (0..count).map(next).collect()
+}
+
+fn peers(series: &[Vec<f64>]) -> Peers {
+    let point = |value: &f64| Point {
+        source: 0,
+        context: 0,
+        value: *value,
+        low: f64::NAN,
+        high: f64::NAN,
+    };
+    let points = |values: &Vec<f64>| values.iter().map(point).collect();
+    let series: Vec<Vec<_>> = series.iter().map(points).collect();
+    Peers::new(&series.iter().map(Vec::as_slice).collect::<Vec<_>>())
+}
+
+fn among(peers: Peers) -> Watch {
+    Watch::new(Scale::Logarithmic, Direction::LowerIsBetter, 0.02, peers)
 }
 
 #[test]
@@ -92,6 +135,100 @@ fn spikes_and_fixed_regressions_do_not_blind_it() {
 }
 
 #[test]
+fn regressions_on_new_code_are_never_learned_as_noise() {
+    for rise in [
+        &[200.0][..],
+        &[115.0],
+        &[105.0; 2],
+        &[130.0; 3],
+        &[300.0, 150.0],
+    ] {
+        let mut watch = steady();
+        let first = verdicts_on(Code::Changed, &mut watch, rise);
+        for _ in 0..10 {
+            verdicts_on(Code::Changed, &mut watch, &noisy(100.0, 2));
+            assert_eq!(
+                verdicts_on(Code::Changed, &mut watch, rise),
+                first,
+                "{rise:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_spike_that_came_or_went_on_the_same_code_is_noise() {
+    for (came, went) in [
+        (Code::SameOrUnknown, Code::Changed),
+        (Code::Changed, Code::SameOrUnknown),
+    ] {
+        let mut watch = steady();
+        for _ in 0..3 {
+            watch.observe(120.0, came);
+            verdicts_on(went, &mut watch, &noisy(100.0, 4));
+        }
+        assert_eq!(watch.observe(120.0, Code::Changed).verdict, Pass);
+    }
+}
+
+#[test]
+fn a_collapse_fails_at_once_however_noisy_the_series() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(2);
+    for (size, factor) in [(0.08, 3.0), (0.2, 10.0)] {
+        let history = correlated(&mut random, size, 0.0, 20);
+        let mut time = after(&history, Direction::LowerIsBetter);
+        assert_eq!(verdicts(&mut time, &[100.0 * factor]), [Fail]);
+        let mut rate = after(&history, Direction::HigherIsBetter);
+        assert_eq!(verdicts(&mut rate, &[100.0 / factor]), [Fail]);
+    }
+    let mut stopped = Watch::new(Scale::Linear, Direction::HigherIsBetter, 0.02, Peers::ALONE);
+    verdicts(&mut stopped, &correlated(&mut random, 0.08, 0.0, 20));
+    assert_eq!(verdicts(&mut stopped, &[0.0]), [Fail]);
+}
+
+#[test]
+fn correlation_is_measured_and_a_step_in_every_series_is_not_taken_for_it() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(3);
+    for (correlation, step) in [(0.0, 1.0), (0.4, 1.0), (0.7, 1.0), (0.0, 1.2)] {
+        let one = |_| {
+            let mut values = correlated(&mut random, 0.02, correlation, 40);
+            values[25..].iter_mut().for_each(|value| *value *= step);
+            values
+        };
+        let found = peers(&(0..200).map(one).collect::<Vec<_>>()).correlation;
+        assert!(
+            (found - correlation).abs() < 0.12,
+            "{found} for {correlation}"
+        );
+    }
+    assert_eq!(
+        peers(&[vec![1.0], vec![5.0; 30], vec![0.0; 30]]).correlation,
+        0.0
+    );
+}
+
+#[test]
+fn correlated_noise_seldom_fails_and_still_shows_a_regression() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(4);
+    let one = |_| correlated(&mut random, 0.02, 0.7, 120);
+    let series: Vec<_> = (0..200).map(one).collect();
+    let peers = peers(&series);
+    let (mut failed, mut caught) = ([false; 120], 0);
+    for values in &series {
+        for (failed, verdict) in failed.iter_mut().zip(verdicts(&mut among(peers), values)) {
+            *failed |= verdict == Fail;
+        }
+        let slower = [&values[..20], &[1.15 * values[20], 1.15 * values[21]]].concat();
+        caught += usize::from(verdicts(&mut among(peers), &slower)[21] == Fail);
+    }
+    let nights = failed[20..].iter().filter(|failed| **failed).count();
+    assert!(
+        nights <= 5 && caught >= 160,
+        "{nights} nights, {caught} caught"
+    );
+}
+
+#[test]
 fn flipping_between_two_levels_is_learned() {
     let flip = |(value, run): (&f64, usize)| if run % 7 < 2 { value * 1.15 } else { *value };
     let values: Vec<_> = noisy(100.0, 200).iter().zip(0..).map(flip).collect();
@@ -124,8 +261,8 @@ fn direction_zero_and_constants() {
 fn measuring_again_decides_a_suspect() {
     for (again, expected) in [(100.5, Pass), (110.0, Fail)] {
         let mut watch = steady();
-        assert!(watch.observe(110.0).is_fresh_alarm());
-        assert_eq!(watch.confirm(again).verdict, expected);
+        assert!(watch.observe(110.0, Code::SameOrUnknown).is_fresh_alarm());
+        assert_eq!(watch.confirm(&[again]).unwrap().verdict, expected);
     }
 }
 
@@ -151,11 +288,14 @@ fn five_hundred_unchanged_series_fail_at_most_one_night_in_twenty() {
     let mut failed = [false; WARM_UP + NIGHTS];
     for stretch in stretches.values().cycle().take(SERIES) {
         let mut draw = || stretch[random.random_range(0..stretch.len())];
-        let mut watch = Watch::new(Scale::Logarithmic, Direction::LowerIsBetter, 0.02, SERIES);
+        let mut watch = among(Peers {
+            count: SERIES,
+            ..Peers::ALONE
+        });
         for failed in &mut failed {
-            let mut reading = watch.observe(draw());
+            let mut reading = watch.observe(draw(), Code::SameOrUnknown);
             if reading.is_fresh_alarm() {
-                reading = watch.clone().confirm(draw());
+                reading = watch.confirm(&[draw()]).unwrap();
             }
             *failed |= reading.verdict == Fail;
         }
