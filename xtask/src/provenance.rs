@@ -1,10 +1,12 @@
 //! The names under which a run is filed: from a flag, then CI's variables, then git and the system.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use benchlab_analysis::history::{DETACHED, USUAL_BRANCHES};
 use benchlab_record::Project;
 
-use crate::git;
+use crate::{git, history};
 
 /// A pull request's own branch comes before the one that CI checked out for it.
 const BRANCH_VARIABLES: [&str; 7] = [
@@ -16,6 +18,17 @@ const BRANCH_VARIABLES: [&str; 7] = [
     "CHANGE_BRANCH",
     "BRANCH_NAME",
 ];
+
+/// The commit for which CI started the job.
+const COMMIT_VARIABLES: [&str; 5] = [
+    "GITHUB_SHA",
+    "CI_COMMIT_SHA",
+    "BUILDKITE_COMMIT",
+    "CIRCLE_SHA1",
+    "GIT_COMMIT",
+];
+
+const PROPOSAL: &str = "pull/";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Filing")]
@@ -32,9 +45,12 @@ impl ProvenanceArgs {
     pub(crate) fn project(&self, root: &Path) -> Project {
         let commit = git::commit(root, "HEAD").ok();
         let ask = |arguments: &[&str]| commit.as_ref().and_then(|_| git::ask(root, arguments).ok());
+        let attached = ask(&["symbolic-ref", "--quiet", "--short", "HEAD"]);
+        let detached = commit.as_deref().filter(|_| attached.is_none());
         let branch = (self.branch.clone().filter(|name| !name.is_empty()))
-            .or_else(|| ci_branch(&variable))
-            .or_else(|| ask(&["symbolic-ref", "--quiet", "--short", "HEAD"]));
+            .or_else(|| ci_branch(&variable).filter(|branch| is_of(branch, detached, &variable)))
+            .or(attached)
+            .or_else(|| Some(tip_of(root, detached?).unwrap_or_else(|| DETACHED.to_owned())));
         let dirty = ask(&["status", "--porcelain", "--untracked-files=no"])
             .is_some_and(|changes| !changes.is_empty());
         Project {
@@ -65,10 +81,50 @@ fn ci_branch(variable: &dyn Fn(&str) -> Option<String>) -> Option<String> {
         .any(|name| variable(name).is_some())
         || variable("BUILDKITE_PULL_REQUEST").is_some_and(|number| number != "false");
     Some(if is_proposal {
-        format!("pull/{branch}")
+        format!("{PROPOSAL}{branch}")
     } else {
         branch
     })
+}
+
+/// CI's branch says nothing of another commit that the job itself checked out, such as an old tag.
+fn is_of(branch: &str, detached: Option<&str>, variable: &dyn Fn(&str) -> Option<String>) -> bool {
+    // Buildkite may give a name such as `HEAD` in place of an id.
+    let is_id = |text: &String| text.chars().all(|digit| digit.is_ascii_hexdigit());
+    let started_for = COMMIT_VARIABLES
+        .into_iter()
+        .find_map(variable)
+        .filter(is_id);
+    let commits = detached.zip(started_for);
+    branch.starts_with(PROPOSAL) || commits.is_none_or(|(own, theirs)| own.starts_with(&theirs))
+}
+
+/// A branch whose tip is this commit, here or on `origin`, with the baseline's taken first. If one
+/// copy of a branch has gone on past the commit, the other is out of date.
+fn tip_of(root: &Path, commit: &str) -> Option<String> {
+    const FOLDERS: [&str; 2] = ["refs/heads/", "refs/remotes/origin/"];
+    let list = [
+        "for-each-ref",
+        "--format=%(objectname) %(refname)",
+        "--contains",
+        commit,
+    ];
+    let listed = git::ask(root, &[&list[..], &FOLDERS].concat()).ok()?;
+    let mut is_tip = BTreeMap::new();
+    for (tip, reference) in listed.lines().filter_map(|line| line.split_once(' ')) {
+        let name = FOLDERS
+            .iter()
+            .find_map(|folder| reference.strip_prefix(folder))?;
+        *is_tip.entry(name).or_insert(true) &= tip == commit;
+    }
+    is_tip.retain(|name, is_tip| *is_tip && *name != "HEAD");
+    // A command that stores its run reports faulty settings itself.
+    let settings =
+        crate::project::Project::at(root).and_then(|project| history::settings(&project));
+    let configured = settings.ok().and_then(|settings| settings.branch);
+    let mut preferred = configured.as_deref().into_iter().chain(USUAL_BRANCHES);
+    let baseline = preferred.find(|name| is_tip.contains_key(name));
+    baseline.or(is_tip.into_keys().next()).map(str::to_owned)
 }
 
 /// CI's machines get new names all the time, so this names their kind. The device's model still

@@ -77,6 +77,33 @@ fn a_run_is_filed_under_its_commit_and_only_tracked_changes_are_dirt() {
 }
 
 #[test]
+fn a_detached_checkout_is_on_a_branch_only_at_its_tip() {
+    let sandbox = Sandbox::new();
+    let (old, new) = (sandbox.commit("Old"), sandbox.commit("New"));
+    let filed = |commit: &str, variables: &[(&str, &str)]| {
+        sandbox.git(&format!("checkout --quiet --detach {commit}"));
+        let bench = format!("bench linucb --engine cpu --quick --replicates 1 {BRIEFLY}");
+        let mut command = sandbox.command(&bench);
+        Ran::from(command.envs(variables.iter().copied()).output().unwrap()).expect(0);
+        let last = "query 'select branch from runs order by time desc limit 1'";
+        sandbox.json(last, 0)[0]["branch"].clone()
+    };
+    let detached = "a detached HEAD";
+    sandbox.git("branch another");
+    assert_eq!(filed(&new, &[]), "main");
+    // A remote that has not been pushed to is behind, and its tip is an old commit.
+    sandbox.git(&format!("update-ref refs/remotes/origin/main {old}"));
+    assert_eq!(filed(&old, &[]), detached);
+
+    let job = |commit| [("GITHUB_REF_NAME", "main"), ("GITHUB_SHA", commit)];
+    assert_eq!(filed(&old, &job(new.as_str())), detached);
+    assert_eq!(filed(&old, &job(old.as_str())), "main");
+
+    sandbox.git("branch --delete --force main");
+    assert_eq!(filed(&old, &[]), "main");
+}
+
+#[test]
 fn every_command_has_help_with_an_example() {
     let sandbox = Sandbox::new();
     let help = sandbox.run("--help").expect(0).stdout;
