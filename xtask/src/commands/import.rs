@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
+use benchlab_analysis::document::Document;
+use benchlab_analysis::gate::{FEWEST_RUNS, GateRow, Judgement, Verdict, judge_store};
 use benchlab_analysis::history::Filter;
 use benchlab_analysis::import::{DateOrder, DecimalMark, Import, Options, parse_time};
 use benchlab_analysis::store::Depth;
-use benchlab_analysis::text::printable;
+use benchlab_analysis::text::{printable, shell_word};
 
 use crate::exit::{BlameInput, Ending};
 use crate::history::{self, StoreArgs};
@@ -70,18 +72,52 @@ enum Decimal {
 
 pub(crate) fn run(args: Args) -> Result<Ending> {
     let options = args.options().bad_input()?;
-    let store = args.store.open(&Project::find()?)?;
+    let project = Project::find()?;
+    let store = args.store.open(&project)?;
     let import = Import::read(&args.paths, &options).bad_input()?;
     if import.is_empty() || !(import.refused.is_empty() || args.skip_bad) {
         return Err(refusal(&import)).bad_input();
     }
+    // A bucket may not exist before its first write, and storing reports any other fault.
+    let runs_before = store.sources().map_or(0, |sources| sources.len());
     let summary = import.store(&store)?;
-    history::print(args.format, || summary.document(), || &summary)?;
-    let damage = store.history(&Filter::default(), Depth::Sources)?.damage;
-    Ok(history::report_damage(&damage))
+    let stored = store.history(&Filter::default(), Depth::Sources)?;
+    let mut document = summary.document();
+    // One night's failure is news, and nobody should be told to accept it unseen.
+    if stored.sources.len() > runs_before + FEWEST_RUNS && args.format != Format::Json {
+        let judgement = judge_store(
+            &store,
+            &Filter::default(),
+            None,
+            &history::settings(&project)?,
+        )?;
+        args.advise(&mut document, &judgement);
+    }
+    history::print(args.format, || document, || &summary)?;
+    Ok(history::report_damage(&stored.damage))
 }
 
 impl Args {
+    /// A long history holds regressions that its owners have lived with for years.
+    fn advise(&self, document: &mut Document, judgement: &Judgement) {
+        let fails = |gate: &&GateRow| gate.history.is_some() && gate.verdict == Verdict::Fail;
+        let failing = judgement.gates.iter().filter(fails).count();
+        if failing == 0 {
+            return;
+        }
+        let typed = self.store.store.as_ref().filter(|store| !store.is_empty());
+        let option = typed.map(|store| format!(" {}", shell_word(&format!("--store={store}"))));
+        let option = option.unwrap_or_default();
+        document.gap();
+        document.line(format!(
+            "`gate` will fail {failing} series for being worse now than earlier in this history."
+        ));
+        document.line("To see when they changed, and then to start from today's levels:");
+        document.verbatim(format!(
+            "benchlab trend{option}\nbenchlab mark accept --reason imported{option}"
+        ));
+    }
+
     fn options(&self) -> Result<Options> {
         let dates = self.dates.map(|dates| match dates {
             Dates::DayFirst => DateOrder::DayFirst,

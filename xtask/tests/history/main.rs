@@ -7,6 +7,7 @@ mod marks;
 mod newest;
 mod nights;
 mod reading;
+mod rule;
 mod storing;
 #[path = "../support/mod.rs"]
 mod support;
