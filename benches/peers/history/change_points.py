@@ -4,6 +4,7 @@ import argparse
 import csv
 import json
 import math
+import random
 import statistics
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from typing import Any
 Json = dict[str, Any]
 
 WARM_UP = 10
+# Each stretch of real noise is used again with new steps on this many hosts.
+REDRAWS = 12
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,12 @@ def main() -> None:
             if name == "injected":
                 backtest = run(binary, project, "gate", "--backtest")
                 figures |= score_backtest(backtest, true_steps(data))
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(folder)
+        steps = write_redrawn(data, project / "redrawn.csv")
+        run(binary, project, "import", "redrawn.csv")
+        redrawn = score_backtest(run(binary, project, "gate", "--backtest"), steps)
+        figures |= {f"redrawn_{name}": figure for name, figure in redrawn.items()}
     print(json.dumps(figures, indent=2))
 
 
@@ -97,16 +106,48 @@ def score_backtest(backtest: Json, steps: dict[str, list[Step]]) -> dict[str, fl
 
 def true_steps(data: Path) -> dict[str, list[Step]]:
     """Each step's size, from the stretch of real history that it was multiplied into."""
-    histories, injected = logarithms(data / "histories.csv"), logarithms(data / "injected.csv")
+    injected, originals = logarithms(data / "injected.csv"), stretches(data)
     steps: dict[str, list[Step]] = {}
     for name, labels in json.loads((data / "injected_labels.json").read_text()).items():
-        source, start = name.rsplit("@", 1)
-        original = histories[source][int(start) :][: len(injected[name])]
-        added = [new - old for new, old in zip(injected[name], original, strict=True)]
-        unit = statistics.median(abs(b - a) for a, b in pairwise(original)) * 1.4826 / math.sqrt(2)
+        added = [new - old for new, old in zip(injected[name], originals[name], strict=True)]
+        unit = noise_unit(originals[name])
         sizes = {index: added[index] - added[index - 1] for index in labels["injected"]}
         steps[name] = [Step(index, round(math.expm1(size), 4), round(size / unit, 2)) for index, size in sizes.items()]
     return steps
+
+
+def write_redrawn(data: Path, path: Path) -> dict[str, list[Step]]:
+    """The same stretches, with the steps' places and sizes in noise units drawn at random from the labelled ones."""
+    random.seed(11)
+    patterns = list(true_steps(data).values())
+    sizes = [step.units for pattern in patterns for step in pattern]
+    steps: dict[str, list[Step]] = {}
+    rows = ["series,index,value,host"]
+    for number, values in enumerate(stretches(data).values()):
+        unit = noise_unit(values)
+        for host in range(REDRAWS):
+            drawn = {step.index: random.choice(sizes) for step in random.choice(patterns)}
+            name = f"stretch-{number}-{host}"
+            steps[name] = [Step(index, math.expm1(units * unit), units) for index, units in drawn.items()]
+            for index, value in enumerate(values):
+                added = unit * sum(units for start, units in drawn.items() if start <= index)
+                rows.append(f"{name},{index},{math.exp(value + added)},host-{host}")
+    path.write_text("\n".join(rows))
+    return steps
+
+
+def stretches(data: Path) -> dict[str, list[float]]:
+    """Each series of `injected`, as it was before its steps were added."""
+    histories = logarithms(data / "histories.csv")
+    originals: dict[str, list[float]] = {}
+    for name, values in logarithms(data / "injected.csv").items():
+        source, start = name.rsplit("@", 1)
+        originals[name] = histories[source][int(start) :][: len(values)]
+    return originals
+
+
+def noise_unit(values: list[float]) -> float:
+    return statistics.median(abs(b - a) for a, b in pairwise(values)) * 1.4826 / math.sqrt(2)
 
 
 def logarithms(path: Path) -> dict[str, list[float]]:
