@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use benchlab_engine::Result;
+use benchlab_engine::{EngineError, Result};
 use cudarc::driver::sys::CUcontext;
 
 use crate::Card;
@@ -19,7 +19,11 @@ impl Context {
         let mut handle = std::ptr::null_mut();
         // SAFETY: the pointer is to a live handle.
         unsafe { (api().cuDevicePrimaryCtxRetain)(&mut handle, card.0) }
-            .doing("open the device")?;
+            .doing("open the device")
+            .map_err(|error| {
+                let remedy = "see in `nvidia-smi` whether another process holds the GPU";
+                EngineError::unavailable(error.to_string(), remedy)
+            })?;
         let context = Rc::new(Self { card, handle });
         context.bind()?;
         Ok(context)
