@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
 pub(crate) const RUNNER: &str = "benchlab-runner";
 
@@ -38,23 +38,30 @@ pub(crate) fn build_runner(
         "--features",
         features,
     ]);
-    cargo.arg("--message-format=json-render-diagnostics");
     cargo.envs(target.map(|folder| ("CARGO_TARGET_DIR", folder)));
-    let output = cargo
+    let failure = || format!("{RUNNER} did not build");
+    let mut built = executables(&mut cargo).with_context(failure)?.into_iter();
+    let runner = built.find(|(_, program)| program.file_stem() == Some(RUNNER.as_ref()));
+    Ok(runner.with_context(failure)?.1)
+}
+
+/// Runs a build, and returns the main source and the path of each program that it made.
+pub(crate) fn executables(build: &mut Command) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let output = build
+        .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
         .output()
         .context("cannot run cargo")?;
-    let main_runner = |line: &[u8]| {
+    ensure!(
+        output.status.success(),
+        "cargo ended with {}",
+        output.status
+    );
+    let program = |line: &[u8]| {
         let message: serde_json::Value = serde_json::from_slice(line).ok()?;
-        let executable = message["executable"].as_str().map(PathBuf::from);
-        executable.filter(|_| message["target"]["name"] == RUNNER)
+        let source = message["target"]["src_path"].as_str()?;
+        Some((source.into(), message["executable"].as_str()?.into()))
     };
-    match output
-        .stdout
-        .split(|&byte| byte == b'\n')
-        .find_map(main_runner)
-    {
-        Some(path) if output.status.success() => Ok(path),
-        _ => bail!("{RUNNER} did not build"),
-    }
+    let lines = output.stdout.split(|&byte| byte == b'\n');
+    Ok(lines.filter_map(program).collect())
 }

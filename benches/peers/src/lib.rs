@@ -11,6 +11,9 @@ use benchlab_record::statistics::median;
 pub use lab::{Runner, benchlab, output, value, workspace};
 pub use table::{Goal, Table};
 
+/// Starts the line on which a comparison says why it has no figures.
+pub const NOT_MEASURED: &str = "Not measured: ";
+
 /// Takes one figure from each side in every round, and returns each side's median. The order
 /// turns round each time, so that drift falls on all sides alike.
 pub fn alternate<const N: usize>(

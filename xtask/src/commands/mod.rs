@@ -8,6 +8,7 @@ mod completions;
 mod doctor;
 mod export;
 mod gate;
+mod gpu_archive;
 mod import;
 mod init;
 mod list;
@@ -58,6 +59,7 @@ enum Command {
     Doctor(Box<doctor::Args>),
     Setup(Box<setup::Args>),
     Test(Box<test::Args>),
+    GpuArchive(Box<gpu_archive::Args>),
     Completions(Box<completions::Args>),
 }
 
@@ -84,6 +86,7 @@ impl Cli {
             Command::Doctor(args) => doctor::run(*args),
             Command::Setup(args) => setup::run(*args),
             Command::Test(args) => test::run(*args),
+            Command::GpuArchive(args) => gpu_archive::run(*args),
             Command::Completions(args) => completions::run(*args),
         }
     }

@@ -43,14 +43,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
         .iter()
         .flat_map(|package| ["--package", package])
         .collect();
-    let others = WITH_POLARS
-        .iter()
-        .chain([&LLAMA])
-        .flat_map(|package| ["--exclude", package]);
-    let mut selections: Vec<Vec<_>> = vec![
-        ["--workspace"].into_iter().chain(others).collect(),
-        with_polars,
-    ];
+    let mut selections: Vec<Vec<_>> = vec![without_polars(), with_polars];
     // In release, where `setup llama` has built llama.cpp already.
     selections.extend(has_llama.then(|| vec!["--release", "--package", LLAMA]));
     let mut passed = has_llama || !args.no_skips;
@@ -81,4 +74,11 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
         "FAILED"
     });
     Ok(Ending::passed_if(passed))
+}
+
+/// cargo's arguments for the packages that need neither polars nor llama.cpp.
+pub(super) fn without_polars() -> Vec<&'static str> {
+    let others = WITH_POLARS.into_iter().chain([LLAMA]);
+    let others = others.flat_map(|package| ["--exclude", package]);
+    ["--workspace"].into_iter().chain(others).collect()
 }

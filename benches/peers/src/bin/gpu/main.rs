@@ -1,6 +1,7 @@
 //! The `cuda` and `wgpu` engines beside PyTorch, ONNX Runtime's WebGPU and nvbench, on one GPU.
 
 mod goals;
+mod nvml;
 mod ours;
 mod scripts;
 mod sections;
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use benchlab_peers::workspace;
+use benchlab_peers::{NOT_MEASURED, workspace};
 use clap::{Parser, ValueEnum};
 
 use ours::Lab;
@@ -19,7 +20,7 @@ use scripts::Scripts;
 /// device, so run it where only one GPU is visible.
 #[derive(Parser)]
 struct Arguments {
-    /// The folder of `torch_gpu.py`, `ort_webgpu.py` and `timers_gpu.py` [default: ../shared/peers]
+    /// The folder of `torch_gpu.py`, `ort_webgpu.py` and `timers_gpu.py` [default: benches/peers/gpu]
     #[arg(long, value_name = "DIR")]
     peers: Option<PathBuf>,
     /// An interpreter with the packages that those scripts name
@@ -28,6 +29,12 @@ struct Arguments {
     /// The card's f32 peak, from its data sheet. Without it, LinUCB's share of that is not judged
     #[arg(long, value_name = "TFLOPS")]
     peak: Option<f64>,
+    /// Fewer processes, and PyTorch without its compiler, against which no goal is judged
+    #[arg(long)]
+    quick: bool,
+    /// Accept a software device, and only the smallest network. It tries this program, and no GPU
+    #[arg(long)]
+    software: bool,
     /// [default: all]
     #[arg(long, value_delimiter = ',')]
     only: Vec<Section>,
@@ -42,13 +49,15 @@ enum Section {
     Webgpu,
     Stopwatch,
     Start,
+    /// Memory, power and clocks, beside `nvidia-smi`
+    Nvml,
 }
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
     let folder = arguments
         .peers
-        .unwrap_or_else(|| workspace().join("../shared/peers"));
+        .unwrap_or_else(|| workspace().join("benches/peers/gpu"));
     ensure!(
         folder.join("torch_gpu.py").exists(),
         "{} has no torch_gpu.py; name the peers' folder with --peers",
@@ -57,8 +66,9 @@ fn main() -> Result<ExitCode> {
     let scripts = Scripts {
         python: arguments.python,
         folder,
+        compiles: !arguments.quick,
     };
-    let lab = Lab::open()?;
+    let lab = Lab::open(arguments.quick, arguments.software)?;
     let is_wanted =
         |section: &&Section| arguments.only.is_empty() || arguments.only.contains(section);
     let mut ending = ExitCode::SUCCESS;
@@ -71,15 +81,19 @@ fn main() -> Result<ExitCode> {
             Section::Webgpu => sections::webgpu(&lab, &scripts),
             Section::Stopwatch => sections::stopwatch(&lab, &scripts),
             Section::Start => sections::start(&lab, &scripts),
+            Section::Nvml => nvml::section(&lab),
         };
         // One peer that is not installed should not cost the other comparisons.
         let outcome = outcome.unwrap_or_else(|error| {
-            println!("Not measured: {error:#}");
+            println!("{NOT_MEASURED}{error:#}");
             ExitCode::FAILURE
         });
         if outcome != ExitCode::SUCCESS {
             ending = outcome;
         }
+    }
+    if let Some(device) = lab.device() {
+        println!("\nMeasured on {device}.");
     }
     Ok(ending)
 }

@@ -1,16 +1,21 @@
 //! Our own side: one case at a time, on a real GPU, with its share of the roofline.
 
+use std::cell::OnceCell;
+
 use anyhow::{Context, Result, ensure};
 use benchlab_peers::{Runner, value};
 use benchlab_record::roofline::Roofline;
-use benchlab_record::{DeviceKind, Part, metric};
+use benchlab_record::{Device, DeviceKind, Part, metric};
 
 use crate::goals::{Case, Times};
 
 pub(crate) struct Lab {
     runner: Runner,
     roofline: Roofline,
-    device: String,
+    /// That of the first case. Every later case must run on it too.
+    device: OnceCell<String>,
+    pub(crate) is_quick: bool,
+    pub(crate) accepts_software: bool,
 }
 
 pub(crate) struct Measured {
@@ -20,17 +25,20 @@ pub(crate) struct Measured {
 }
 
 impl Lab {
-    /// Probes the card, which also proves that there is one.
-    pub(crate) fn open() -> Result<Self> {
-        let runner = Runner::find()?;
-        let part = runner.measure(&["probe-*", "--suite", "nightly", "--engine", "cuda"])?;
-        let device = gpu(&part)?;
-        println!("Measured on {device}.");
-        Ok(Self {
-            roofline: Roofline::new(&part.summaries()),
-            runner,
-            device,
-        })
+    /// Probes the card, unless it is to be quick.
+    pub(crate) fn open(is_quick: bool, accepts_software: bool) -> Result<Self> {
+        let mut lab = Self {
+            runner: Runner::find()?,
+            roofline: Roofline::new(&[]),
+            device: OnceCell::new(),
+            is_quick,
+            accepts_software,
+        };
+        if !is_quick {
+            let part = lab.bench(&["probe-*", "--suite", "nightly", "--engine", "cuda"])?;
+            lab.roofline = Roofline::new(&part.summaries());
+        }
+        Ok(lab)
     }
 
     pub(crate) fn measure(&self, case: &Case, engine: &str) -> Result<Measured> {
@@ -58,27 +66,26 @@ impl Lab {
         self.bench(&arguments)
     }
 
+    /// Times only, with no process for memory and power.
     pub(crate) fn bench(&self, arguments: &[&str]) -> Result<Part> {
-        let part = self
-            .runner
-            .measure(&[arguments, &["--memory", "0"]].concat())?;
-        let device = gpu(&part)?;
+        let replicates = if self.is_quick { "1" } else { "5" };
+        self.run(&[arguments, &["--memory", "0", "--replicates", replicates]].concat())
+    }
+
+    pub(crate) fn run(&self, arguments: &[&str]) -> Result<Part> {
+        let part = self.runner.measure(arguments)?;
+        let device = part.cases.first().and_then(|case| case.device.as_ref());
+        let Device { name, kind, .. } = device.context("no device was found")?;
         ensure!(
-            device == self.device,
-            "{arguments:?} ran on {device}, not {}",
-            self.device
+            *kind == DeviceKind::Gpu || self.accepts_software,
+            "{name} is not a GPU"
         );
+        let first = self.device.get_or_init(|| name.clone());
+        ensure!(name == first, "{arguments:?} ran on {name}, not {first}");
         Ok(part)
     }
-}
 
-fn gpu(part: &Part) -> Result<String> {
-    let device = part.cases.first().and_then(|case| case.device.as_ref());
-    let device = device.context("no device was found; see `benchlab doctor`")?;
-    ensure!(
-        device.kind == DeviceKind::Gpu,
-        "{} is not a GPU",
-        device.name
-    );
-    Ok(device.name.clone())
+    pub(crate) fn device(&self) -> Option<&String> {
+        self.device.get()
+    }
 }

@@ -1,11 +1,13 @@
 //! The peers' side: running their scripts, and reading what they print.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use benchlab_datasets::networks::network;
+use benchlab_datasets::runtimes::Runtime;
 use benchlab_peers::output;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -16,6 +18,8 @@ use crate::goals::{Case, Times};
 pub(crate) struct Scripts {
     pub(crate) python: PathBuf,
     pub(crate) folder: PathBuf,
+    /// Whether PyTorch also tries its compiler, which takes up to a minute a case.
+    pub(crate) compiles: bool,
 }
 
 /// What one nvbench process says of one size, in nanoseconds.
@@ -27,13 +31,15 @@ pub(crate) struct ColdTime {
 }
 
 impl Scripts {
-    pub(crate) fn torch(&self, case: &Case) -> Result<Times> {
+    /// In one process, since importing PyTorch takes longer than timing a case.
+    pub(crate) fn torch(&self, cases: &[Case]) -> Result<Vec<Times>> {
+        let name = |case: &Case| format!("{}:{}:{}", case.workload, case.batch, case.precision);
         let mut command = Command::new(&self.python);
         command.args(["-c", include_str!("torch_with_more_models.py")]);
-        let name = format!("{}:{}:{}", case.workload, case.batch, case.precision);
-        fastest_mode(&output(
-            command.arg(&self.folder).args(["--compile", &name]),
-        )?)
+        command.arg(&self.folder).args(cases.iter().map(name));
+        let text = output(command.args(self.compiles.then_some("--compile")))?;
+        let times = |case| fastest_mode(&text, &name(case));
+        cases.iter().map(times).collect()
     }
 
     /// Host to host, on the very file that we run.
@@ -45,7 +51,17 @@ impl Scripts {
         }
         let model = network(case.workload).context("no such network")?.file()?;
         let name = format!("{}:{}", model.path.display(), case.batch);
-        let row = rows::<Row>(&output(self.script("ort_webgpu.py").arg(name))?)?.remove(0);
+        let folder = Runtime::WebGpu.packages()[0].folder();
+        let provider = folder
+            .context("the WebGPU provider is not installed; run `benchlab setup`")?
+            .join(format!(
+                "{DLL_PREFIX}onnxruntime_providers_webgpu{DLL_SUFFIX}"
+            ));
+        let mut command = self.script("ort_webgpu.py");
+        command.env("WEBGPU_PROVIDER", provider);
+        // Else the provider offers no device where the system shows no GPU, as in a container.
+        command.env("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1");
+        let row = rows::<Row>(&output(command.arg(name))?)?.remove(0);
         let providers = row.providers.join(", ");
         ensure!(providers.contains("WebGpu"), "the peer ran on {providers}");
         Ok(row.call_us * 1e3)
@@ -99,13 +115,16 @@ fn rows<Row: DeserializeOwned>(text: &str) -> Result<Vec<Row>> {
 }
 
 /// Each figure from whichever mode is best at it.
-fn fastest_mode(text: &str) -> Result<Times> {
+fn fastest_mode(text: &str, case: &str) -> Result<Times> {
     #[derive(Deserialize)]
     struct Row {
+        case: String,
         device_us: f64,
         call_us: f64,
     }
-    let rows = rows::<Row>(text)?;
+    let mut rows = rows::<Row>(text)?;
+    rows.retain(|row| row.case == case);
+    ensure!(!rows.is_empty(), "the peer printed no result for {case}");
     let least =
         |figure: fn(&Row) -> f64| rows.iter().map(figure).fold(f64::INFINITY, f64::min) * 1e3;
     Ok(Times {
@@ -140,11 +159,12 @@ mod tests {
 
     #[test]
     fn the_peer_gets_its_best_mode_for_each_figure() {
-        let text =
-            "a warning\n{\"device_us\": 30, \"call_us\": 41}\n{\"device_us\": 20, \"call_us\": 45}";
-        let times = fastest_mode(text).unwrap();
+        let row = |case, device, call| json!({"case": case, "device_us": device, "call_us": call});
+        let rows = [row("a", 30, 41), row("a", 20, 45), row("b", 1, 1)];
+        let text = format!("a warning\n{}", rows.map(|row| row.to_string()).join("\n"));
+        let times = fastest_mode(&text, "a").unwrap();
         assert_eq!((times.device, times.call), (20e3, 41e3));
-        assert!(fastest_mode("a warning").is_err());
+        assert!(fastest_mode(&text, "c").is_err());
     }
 
     #[test]

@@ -9,7 +9,7 @@ use benchlab_record::metric;
 use benchlab_record::statistics::median;
 use benchlab_record::units::NANOSECONDS;
 
-use crate::goals::{Case, Pair, cases, faster_by, geometric_means, share_of_peak};
+use crate::goals::{Case, Pair, Times, cases, faster_by, geometric_means, share_of_peak};
 use crate::ours::{Lab, Measured};
 use crate::scripts::{ColdTime, Scripts};
 
@@ -25,7 +25,9 @@ pub(crate) fn linucb(lab: &Lab, scripts: &Scripts, peak: Option<f64>) -> Result<
             2048 => [faster_by(5.0), faster_by(2.0)],
             _ => [Goal::None, faster_by(1.5)],
         };
-        let [(_, [device, _]), _] = beside_torch(&mut table, lab, scripts, case, goals)?;
+        let theirs = scripts.torch(&[case])?[0];
+        let goals = goals.map(|goal| if_compiled(scripts, goal));
+        let [(_, [device, _]), _] = beside_torch(&mut table, lab, case, theirs, goals)?;
         if case.batch == 1 << 20 {
             let what = format!("{case}, device: wgpu beside our cuda");
             let wgpu = lab.measure(&case, "wgpu")?.times.device;
@@ -48,33 +50,23 @@ pub(crate) fn linucb(lab: &Lab, scripts: &Scripts, peak: Option<f64>) -> Result<
 }
 
 pub(crate) fn networks(lab: &Lab, scripts: &Scripts) -> Result<ExitCode> {
-    let mut table = Table::start("PyTorch");
-    let (mut device, mut call) = (Vec::new(), Vec::new());
-    for case in cases(&NETWORKS, &[1, 64], &PRECISIONS) {
-        let pairs = beside_torch(&mut table, lab, scripts, case, [faster_by(1.0); 2])?;
-        device.push(pairs[0]);
-        call.push(pairs[1]);
-    }
-    add_means(&mut table, "device", &device, [2.0, 1.6]);
+    let mut table = torch_table(scripts);
+    let all = cases(&NETWORKS, &[1, 64], &PRECISIONS);
+    let pairs = none_slower_than_torch(&mut table, lab, scripts, &all)?;
+    let (device, call): (Vec<_>, Vec<_>) = pairs.into_iter().map(<(_, _)>::from).unzip();
+    let goal = |factor| if_compiled(scripts, faster_by(factor));
+    add_means(&mut table, "device", &device, [2.0, 1.6].map(goal));
     let means = geometric_means(&call, |case| case.batch == 1);
-    table.row(
-        "geometric mean at batch 1, host to host",
-        means,
-        NANOSECONDS,
-        faster_by(1.8),
-    );
+    let what = "geometric mean at batch 1, host to host";
+    table.row(what, means, NANOSECONDS, goal(1.8));
     Ok(table.finish())
 }
 
 pub(crate) fn others(lab: &Lab, scripts: &Scripts) -> Result<ExitCode> {
-    let mut table = Table::start("PyTorch");
-    let other_networks = cases(&OTHER_NETWORKS, &[1, 64], &PRECISIONS);
-    for case in other_networks
-        .into_iter()
-        .chain(cases(&NETWORKS, &[3, 17], &PRECISIONS))
-    {
-        beside_torch(&mut table, lab, scripts, case, [faster_by(1.0); 2])?;
-    }
+    let mut table = torch_table(scripts);
+    let mut all = cases(&OTHER_NETWORKS, &[1, 64], &PRECISIONS);
+    all.extend(cases(&NETWORKS, &[3, 17], &PRECISIONS));
+    none_slower_than_torch(&mut table, lab, scripts, &all)?;
     Ok(table.finish())
 }
 
@@ -91,11 +83,23 @@ pub(crate) fn webgpu(lab: &Lab, scripts: &Scripts) -> Result<ExitCode> {
         );
         Ok((case, times))
     };
+    if lab.accepts_software {
+        compare(&mut table, cases(&["mnist"], &[1], &["f32"])[0], 2.0)?;
+        return Ok(table.finish());
+    }
     let pairs = cases(&NETWORKS, &[1, 64], &["f32"]).into_iter();
     let pairs = pairs
         .map(|case| compare(&mut table, case, 2.0))
         .collect::<Result<Vec<_>>>()?;
-    add_means(&mut table, "host to host", &pairs, [3.0, 2.5]);
+    add_means(
+        &mut table,
+        "host to host",
+        &pairs,
+        [3.0, 2.5].map(faster_by),
+    );
+    if lab.is_quick {
+        return Ok(table.finish());
+    }
     let other_networks = cases(&OTHER_NETWORKS, &[1, 64], &["f32"]);
     for case in other_networks
         .into_iter()
@@ -108,13 +112,14 @@ pub(crate) fn webgpu(lab: &Lab, scripts: &Scripts) -> Result<ExitCode> {
 
 /// We are allowed a tenth of the time that nvbench took, and must still read the same.
 pub(crate) fn stopwatch(lab: &Lab, scripts: &Scripts) -> Result<ExitCode> {
-    let processes = (0..PROCESSES)
+    let processes = (0..if lab.is_quick { 1 } else { PROCESSES })
         .map(|_| scripts.nvbench())
         .collect::<Result<Vec<_>>>()?;
     let folder = tempfile::tempdir()?;
     let workload = folder.path().join("scale.toml");
     fs::write(&workload, include_str!("scale.toml"))?;
     fs::write(folder.path().join("scale.cu"), scripts.timed_kernel()?)?;
+    fs::write(folder.path().join("scale.wgsl"), include_str!("scale.wgsl"))?;
 
     let mut table = Table::start("nvbench");
     for (size, first) in processes[0].iter().enumerate() {
@@ -125,29 +130,26 @@ pub(crate) fn stopwatch(lab: &Lab, scripts: &Scripts) -> Result<ExitCode> {
         let budget = format!("{:.0} ms", (typical(|time| time.spent)? / 1e7).floor());
         let floats = format!("floats={}", first.floats);
         let path = workload.to_string_lossy();
-        let part = lab.bench(&[
-            &path,
-            "--engine",
-            "cuda",
-            "--set",
-            &floats,
-            "--time-budget",
-            &budget,
-        ])?;
-        let times = [
-            value(&part, metric::DEVICE_TIME)?,
-            typical(|time| time.reading)?,
-        ];
-        let goal = Goal::Within {
-            share: 0.03,
+        let mut row = |engine, goal| -> Result<()> {
+            let settings = ["--set", &floats, "--time-budget", &budget];
+            let part = lab.bench(&[&[&path, "--engine", engine], &settings[..]].concat())?;
+            let ours = value(&part, metric::DEVICE_TIME)?;
+            let what = format!("{engine}, {floats}, sampling for at most {budget}");
+            let times = [ours, typical(|time| time.reading)?];
+            table.row(&what, times, NANOSECONDS, goal);
+            Ok(())
+        };
+        let within = |share| Goal::Within {
+            share,
             absolute: 500.0,
         };
-        table.row(
-            &format!("{floats}, sampling for at most {budget}"),
-            times,
-            NANOSECONDS,
-            goal,
-        );
+        row("cuda", within(0.03))?;
+        // Another compiler and launch path agree with CUDA's only where memory sets the time.
+        if size + 1 == processes[0].len()
+            && let Err(error) = row("wgpu", within(0.15))
+        {
+            println!("\nwgpu's clock was left out: {error:#}");
+        }
     }
     Ok(table.finish())
 }
@@ -171,15 +173,44 @@ pub(crate) fn start(lab: &Lab, scripts: &Scripts) -> Result<ExitCode> {
     Ok(table.finish())
 }
 
+fn torch_table(scripts: &Scripts) -> Table {
+    Table::start(match scripts.compiles {
+        true => "PyTorch",
+        false => "PyTorch, not compiled",
+    })
+}
+
+/// The goals are set against PyTorch at its best, so a weaker peer judges none.
+fn if_compiled(scripts: &Scripts, goal: Goal) -> Goal {
+    if scripts.compiles { goal } else { Goal::None }
+}
+
+/// One network at a time, so that a run that is cut short still has rows.
+fn none_slower_than_torch(
+    table: &mut Table,
+    lab: &Lab,
+    scripts: &Scripts,
+    cases: &[Case],
+) -> Result<Vec<[Pair; 2]>> {
+    let goals = [if_compiled(scripts, faster_by(1.0)); 2];
+    let mut pairs = Vec::new();
+    for cases in cases.chunk_by(|a, b| a.workload == b.workload) {
+        for (&case, theirs) in cases.iter().zip(scripts.torch(cases)?) {
+            pairs.push(beside_torch(table, lab, case, theirs, goals)?);
+        }
+    }
+    Ok(pairs)
+}
+
 /// Adds the rows for device time and for host to host, and returns both.
 fn beside_torch(
     table: &mut Table,
     lab: &Lab,
-    scripts: &Scripts,
     case: Case,
+    theirs: Times,
     goals: [Goal; 2],
 ) -> Result<[Pair; 2]> {
-    let (ours, theirs) = (lab.measure(&case, "cuda")?, scripts.torch(&case)?);
+    let ours = lab.measure(&case, "cuda")?;
     let (device, call) = (
         [ours.times.device, theirs.device],
         [ours.times.call, theirs.call],
@@ -206,19 +237,14 @@ fn label(case: &Case, clock: &str, ours: &Measured) -> String {
     }
 }
 
-fn add_means(table: &mut Table, clock: &str, pairs: &[Pair], [of_all, without_mnist]: [f64; 2]) {
+fn add_means(table: &mut Table, clock: &str, pairs: &[Pair], [of_all, without_mnist]: [Goal; 2]) {
     let what = format!("geometric mean, {clock}");
-    table.row(
-        &what,
-        geometric_means(pairs, |_| true),
-        NANOSECONDS,
-        faster_by(of_all),
-    );
+    table.row(&what, geometric_means(pairs, |_| true), NANOSECONDS, of_all);
     let means = geometric_means(pairs, |case| case.workload != "mnist");
     table.row(
         &format!("{what}, without MNIST"),
         means,
         NANOSECONDS,
-        faster_by(without_mnist),
+        without_mnist,
     );
 }

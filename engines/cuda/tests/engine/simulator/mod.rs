@@ -103,10 +103,12 @@ fn simulated() -> Result<Host, String> {
         .filter_map(|package| Some(package.folder()?.join("include")));
     let mut hasher = DefaultHasher::new();
     FILES.hash(&mut hasher);
-    let parent = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    // The GPU archive has no build folder, and runs the runner on the simulator too.
+    let parent = std::env::var_os("BENCHLAB_SIMULATOR_FOLDER");
+    let parent = parent.map_or(env!("CARGO_TARGET_TMPDIR").into(), PathBuf::from);
     let folder = parent.join(format!("cuda-simulator-{:x}", hasher.finish()));
     if !folder.exists() {
-        let scratch = tempfile::tempdir_in(parent).unwrap();
+        let scratch = tempfile::tempdir_in(&parent).unwrap();
         build(scratch.path(), &Vec::from_iter(headers));
         // Another process may have got there first.
         let _ = fs::rename(scratch.path(), &folder);
