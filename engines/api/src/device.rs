@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Device {
-    /// The place in the engine's own list, whose first entry is its default.
+    /// The engine's own number for it. Users and records name a device by its place in the engine's
+    /// list, which differs where `CUDA_VISIBLE_DEVICES` hides some. The first is the default.
     pub index: usize,
     /// The model, such as `NVIDIA H200`. It is part of a series' identity, so it holds no version.
     pub name: String,

@@ -12,6 +12,12 @@ pub struct Facts {
     pub notes: Vec<String>,
 }
 
+impl Facts {
+    /// The detail that counts a graph's nodes which work on its data and ran on another device than
+    /// the case's. It becomes a metric of the same name.
+    pub const NODES_ELSEWHERE: &str = "nodes-elsewhere";
+}
+
 /// One fused step or graph node in a profile.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {

@@ -27,6 +27,7 @@ impl Engine for OnnxRuntime {
     }
 
     fn load(&self, task: &Task, device: &Device, cache: &Path) -> Result<Box<dyn Instance>> {
+        self.provider.set_environment(task.precision);
         let blueprint = Blueprint {
             provider: self.provider,
             library: self.provider.open(&self.library_folders)?,

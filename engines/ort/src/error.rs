@@ -18,7 +18,9 @@ const LACKS_FEATURE: [&str; 8] = [
     "larger than the maximum storage buffer binding size",
 ];
 const LACKS_MEMORY: [&str; 3] = ["Failed to allocate", "bad_alloc", "out of memory"];
-const DEVICE_FAILED: [&str; 4] = ["CUDA failure", "CUDNN failure", "CUBLAS failure", "WebGPU"];
+/// A failed call of an NVIDIA library reads `CUDNN_FE failure 8: ... ; GPU=0 ; hostname=...`, and a
+/// failed kernel `CUDA error cudaError...`.
+const DEVICE_FAILED: [&str; 4] = [" ; GPU=", "CUDA error ", "TensorRT EP", "WebGPU"];
 
 pub(crate) trait Classify<T> {
     /// For calls that judge the model or its inputs.
@@ -53,5 +55,31 @@ fn classify(code: ErrorCode, message: &str) -> EngineError {
         anyhow!("ONNX Runtime failed: {message}").into()
     } else {
         EngineError::invalid(format!("ONNX Runtime rejected it: {message}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_of_the_device_is_not_blamed_on_the_model() {
+        let is_invalid = |message: &str| {
+            matches!(
+                classify(ErrorCode::GenericFailure, message),
+                EngineError::Invalid(_)
+            )
+        };
+        for library in ["CUDA", "CUBLAS", "CUDNN", "CUDNN_FE", "CUFFT", "CURAND"] {
+            let message = format!("{library} failure 7: failed ; GPU=0 ; hostname=a ; file=b.cc");
+            assert!(!is_invalid(&message), "{message}");
+        }
+        assert!(!is_invalid(
+            "CUDA error cudaErrorNoKernelImageForDevice:no kernel image"
+        ));
+        assert!(!is_invalid("TensorRT EP execution context enqueue failed."));
+        assert!(is_invalid(
+            "Incompatible dimensions for matrix multiplication"
+        ));
     }
 }

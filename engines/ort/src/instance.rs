@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use benchlab_engine::{
-    CacheState, DeviceKind, EngineError, Facts, Instance, Result, Step, TensorView,
+    CacheState, DeviceKind, EngineError, Facts, Instance, Result, Step, Task, TensorView,
 };
 use ort::memory::Allocator;
 use sha2::{Digest, Sha256};
@@ -17,6 +17,8 @@ use crate::resident::{self, Resident};
 use crate::session::{Blueprint, Built};
 
 const NOT_RESIDENT: &str = "an output's shape is not fixed, or the host reads an input";
+const CUDA_GRAPH: &str = "enable_cuda_graph";
+const TENSORRT_GRAPH: &str = "trt_cuda_graph_enable";
 const PROFILE_WARM_UP: usize = 2;
 const PROFILE_CALLS: usize = 5;
 
@@ -32,19 +34,17 @@ impl Loaded {
     pub(crate) fn new(blueprint: Blueprint, profile: Option<&Path>) -> Result<Self> {
         let mut built = blueprint.build(profile)?;
         let (session, task) = (&built.session, &blueprint.task);
+        let device = blueprint.device.index;
         let host = match &built.stream {
-            Some(stream) => resident::pinned(session, stream).or_failed()?,
+            Some(_) => resident::pinned(session, device).or_failed()?,
             None => Allocator::default(),
         };
         let mut call = Call::new(session, task, &host).or_failed()?;
         let resident = match &built.stream {
-            Some(stream) => Resident::new(session, &mut call, stream).or_failed()?,
+            Some(stream) => Resident::new(session, &mut call, stream, device).or_failed()?,
             None => None,
         };
-        let captures = |(name, value): (&String, &String)| {
-            name.contains("cuda_graph") && !matches!(value.as_str(), "0" | "false")
-        };
-        if resident.is_none() && task.options.iter().any(captures) {
+        if resident.is_none() && (is_on(task, CUDA_GRAPH) || is_on(task, TENSORRT_GRAPH)) {
             let reason = format!("a CUDA graph needs fixed buffers, but {NOT_RESIDENT}");
             return Err(EngineError::unsupported(reason));
         }
@@ -105,6 +105,9 @@ impl Instance for Loaded {
 
     fn device_times(&mut self, calls: usize, cache: CacheState) -> Result<Vec<f64>> {
         let reason = match (&self.resident, cache) {
+            (Some(_), _) if is_on(&self.blueprint.task, TENSORRT_GRAPH) => {
+                "the provider waits for each replay of its graph, so a reading would time the host too"
+            }
             (Some(resident), CacheState::Hot) => {
                 return resident.device_times(&mut self.built.session, calls);
             }
@@ -146,6 +149,11 @@ impl Instance for Loaded {
         let trace = fs::read(&path).with_context(|| format!("cannot read {path}"))?;
         Ok(profile::steps(&trace, PROFILE_WARM_UP)?)
     }
+}
+
+fn is_on(task: &Task, option: &str) -> bool {
+    let value = task.options.get(option);
+    value.is_some_and(|value| !matches!(value.as_str(), "0" | "false" | "False"))
 }
 
 /// Two builds of one model differ, so the record says which was measured.

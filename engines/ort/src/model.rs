@@ -19,6 +19,8 @@ pub(crate) struct Model {
     pub optimise: bool,
     /// The size of each symbolic dimension in this task.
     pub dimensions: BTreeMap<String, usize>,
+    /// Whether a node, such as `If` or `Loop`, holds a graph that a call may not run.
+    pub has_branches: bool,
     /// By name and operator: whether every such node sees only shapes and constants.
     sees_no_data: HashMap<(String, String), bool>,
 }
@@ -53,6 +55,7 @@ impl Model {
             content_key,
             optimise,
             dimensions: dimensions(&graph, &task.inputs),
+            has_branches: (graph.graph().node.iter()).any(|node| node.subgraphs().count() > 0),
             sees_no_data: trace_data(&graph),
         })
     }

@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use std::ptr;
 
 use benchlab_engine::{EngineError, Facts, Result};
+use ort::ep::{CPU, ExecutionProvider};
 use ort::session::Session;
 use ort::sys::OrtStatusPtr;
 use ort::{AsPointer, api};
@@ -15,10 +16,15 @@ use crate::model::Model;
 /// Without this session setting, ONNX Runtime keeps no placement.
 pub(crate) const SETTING: &str = "session.record_ep_graph_assignment_info";
 
-/// Operators that pick, arrange or convert values and compute none. ONNX Runtime leaves these on
-/// the CPU on purpose where they handle indices.
+/// Operators that pick, arrange or convert values and compute none. A provider that takes only
+/// these has not taken the work.
 const NO_ARITHMETIC: &str = "Cast Concat Constant ConstantOfShape Expand Flatten Gather Identity \
     If Loop MemcpyFromHost MemcpyToHost Range Reshape Shape Size Slice Split Squeeze Unsqueeze";
+
+/// Parts of the names of matrix products, convolutions and attention, in all their fused and
+/// quantised forms, and of the layers that are built from them.
+const HEAVY: &str = "MatMul Gemm Einsum Conv Attention LSTM GRU RNN MoE LinearClassifier \
+    LinearRegressor SVM";
 
 /// The nodes of the graph as ONNX Runtime had rewritten it when it shared them out.
 pub(crate) struct Placement(Vec<Node>);
@@ -48,30 +54,34 @@ impl Placement {
         Ok(Self(nodes))
     }
 
-    /// Refuses a graph whose arithmetic is not all on `provider`.
+    /// Refuses a graph whose time would say more about the CPU than about `provider`.
     pub(crate) fn require(&self, provider: &str, model: &Model) -> Result<()> {
-        let computes = |node: &&Node| {
-            !NO_ARITHMETIC.split(' ').any(|name| name == node.operator)
-                && !model.only_computes_shapes(&node.name, &node.operator)
-        };
-        let strays: Vec<_> = self.off(provider).collect();
-        if let Some(first) = strays.iter().copied().find(computes) {
+        let strays = || self.off(provider).filter(|node| node.sees_data(model));
+        let heavy = || strays().filter(|node| node.provider == CPU::NAME && node.is_heavy());
+        if let Some(first) = heavy().next() {
             return Err(EngineError::unsupported(format!(
-                "arithmetic landed outside {provider}: {}, first at node `{}` on {}",
-                tally(strays.iter().copied().filter(computes)),
+                "{provider} left matrix products, convolutions or attention to the CPU: {}, first \
+                 at node `{}`",
+                tally(heavy()),
                 first.name,
-                first.provider
             )));
         }
-        if !strays.is_empty() && strays.len() == self.0.len() {
-            let landed = &strays[0].provider;
-            let reason = format!("{provider} took no node; they landed on {landed}");
-            return Err(EngineError::unsupported(reason));
+        let mut own = self.0.iter().filter(|node| node.provider == provider);
+        let has_its_share = match strays().any(Node::computes) {
+            true => own.any(|node| node.computes() && node.sees_data(model)),
+            false => own.next().is_some(),
+        };
+        match self.off(provider).next() {
+            Some(stray) if !has_its_share => Err(EngineError::unsupported(format!(
+                "{provider} took none of the work; {} landed on {}",
+                tally(self.off(provider)),
+                stray.provider
+            ))),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
-    pub(crate) fn describe(&self, provider: &str, facts: &mut Facts) {
+    pub(crate) fn describe(&self, provider: &str, model: &Model, facts: &mut Facts) {
         let mut by_provider = BTreeMap::<_, Vec<_>>::new();
         for node in &self.0 {
             by_provider.entry(&node.provider).or_default().push(node);
@@ -82,15 +92,40 @@ impl Placement {
         });
         let summary = lines.collect::<Vec<_>>().join("; ");
         facts.details.insert("placement".into(), summary);
-        let strays = tally(self.off(provider));
-        if !strays.is_empty() {
-            let note = format!("shape and index nodes ran off the device: {strays}");
-            facts.notes.push(note);
+        if provider == CPU::NAME {
+            return;
+        }
+        let (with_data, without): (Vec<_>, Vec<_>) =
+            self.off(provider).partition(|node| node.sees_data(model));
+        let count = with_data.len().to_string();
+        facts.details.insert(Facts::NODES_ELSEWHERE.into(), count);
+        for (nodes, what) in [
+            (with_data, "some nodes"),
+            (without, "nodes on shapes alone"),
+        ] {
+            if !nodes.is_empty() {
+                let note = format!("{what} ran elsewhere: {}", tally(nodes.into_iter()));
+                facts.notes.push(note);
+            }
         }
     }
 
     fn off(&self, provider: &str) -> impl Iterator<Item = &Node> {
         self.0.iter().filter(move |node| node.provider != provider)
+    }
+}
+
+impl Node {
+    fn sees_data(&self, model: &Model) -> bool {
+        !model.only_computes_shapes(&self.name, &self.operator)
+    }
+
+    fn computes(&self) -> bool {
+        !NO_ARITHMETIC.split(' ').any(|name| name == self.operator)
+    }
+
+    fn is_heavy(&self) -> bool {
+        HEAVY.split(' ').any(|part| self.operator.contains(part))
     }
 }
 

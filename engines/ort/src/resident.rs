@@ -2,12 +2,10 @@
 //! alone and a captured graph can be replayed.
 
 use std::ptr;
-use std::sync::Arc;
+use std::rc::Rc;
 
-use anyhow::Context;
 use benchlab_engine::{POISON, Result};
-use cudarc::driver::sys::{CUdeviceptr, CUevent_flags};
-use cudarc::driver::{CudaStream, result};
+use benchlab_nvidia::{Address, Event, Stream};
 use ort::memory::{AllocationDevice, Allocator, AllocatorType, MemoryInfo, MemoryType};
 use ort::session::{IoBinding, RunOptions, Session};
 use ort::sys::OrtMemoryInfoDeviceType::OrtMemoryInfoDeviceType_CPU as HOST;
@@ -17,22 +15,20 @@ use crate::buffer;
 use crate::call::{Call, Output};
 use crate::error::Classify;
 
-const CUDA_FAILED: &str = "the CUDA driver failed";
-
 pub(crate) struct Resident {
     /// Owns the device's tensors.
     binding: IoBinding,
     options: RunOptions,
-    inputs: Vec<CUdeviceptr>,
+    inputs: Vec<Address>,
     /// With each one's length in bytes.
-    outputs: Vec<(CUdeviceptr, usize)>,
-    stream: Arc<CudaStream>,
+    outputs: Vec<(Address, usize)>,
+    stream: Rc<Stream>,
 }
 
 /// Page-locked host memory, which the GPU copies without the CPU's help.
-pub(crate) fn pinned(session: &Session, stream: &CudaStream) -> ort::Result<Allocator> {
+pub(crate) fn pinned(session: &Session, device: usize) -> ort::Result<Allocator> {
     let place = AllocationDevice::CUDA_PINNED;
-    allocator(session, stream, place, MemoryType::CPUOutput)
+    allocator(session, device, place, MemoryType::CPUOutput)
 }
 
 impl Resident {
@@ -40,7 +36,8 @@ impl Resident {
     pub(crate) fn new(
         session: &Session,
         call: &mut Call,
-        stream: &Arc<CudaStream>,
+        stream: &Rc<Stream>,
+        device: usize,
     ) -> ort::Result<Option<Self>> {
         let outputs: Option<Vec<_>> = call.outputs.iter_mut().map(Output::bound).collect();
         let Some(outputs) = outputs else {
@@ -49,24 +46,24 @@ impl Resident {
         if reads_an_input_on_the_host(session)? {
             return Ok(None);
         }
-        let device = allocator(session, stream, AllocationDevice::CUDA, MemoryType::Default)?;
+        let device = allocator(session, device, AllocationDevice::CUDA, MemoryType::Default)?;
         let mut resident = Self {
             binding: session.create_binding()?,
             options: RunOptions::new()?,
             inputs: Vec::new(),
             outputs: Vec::new(),
-            stream: Arc::clone(stream),
+            stream: Rc::clone(stream),
         };
         // One wait, after the copies back, serves the whole call.
         resident.options.disable_device_sync()?;
         for input in &call.inputs[0] {
             let tensor = buffer::allocate(&input.spec, &device)?;
-            resident.inputs.push(tensor.data_ptr() as CUdeviceptr);
+            resident.inputs.push(tensor.data_ptr() as Address);
             resident.binding.bind_input(&input.spec.name, &tensor)?;
         }
         for output in outputs {
             let tensor = buffer::allocate(&output.spec, &device)?;
-            let address = tensor.data_ptr() as CUdeviceptr;
+            let address = tensor.data_ptr() as Address;
             resident.outputs.push((address, output.spec.byte_len()));
             resident.binding.bind_output(&output.spec.name, tensor)?;
         }
@@ -74,46 +71,41 @@ impl Resident {
     }
 
     pub(crate) fn run(&self, session: &mut Session, call: &mut Call, set: usize) -> Result<()> {
-        let stream = self.stream.cu_stream();
+        self.stream.context.bind()?;
         for (&address, input) in self.inputs.iter().zip(&call.inputs[set]) {
             // SAFETY: both buffers have one spec, and the wait below ends the copy.
-            unsafe { result::memcpy_htod_async(address, input.view().bytes, stream) }
-                .context(CUDA_FAILED)?;
+            unsafe { self.stream.start_writing(address, input.view().bytes) }?;
         }
         self.launch(session)?;
         let outputs = call.outputs.iter_mut().filter_map(Output::bound);
         for (&(address, _), output) in self.outputs.iter().zip(outputs) {
             // SAFETY: as above.
-            unsafe { result::memcpy_dtoh_async(output.bytes_mut(), address, stream) }
-                .context(CUDA_FAILED)?;
+            unsafe { self.stream.start_reading(address, output.bytes_mut()) }?;
         }
-        Ok(self.stream.synchronize().context(CUDA_FAILED)?)
+        self.stream.finish()
     }
 
     pub(crate) fn poison(&self) -> Result<()> {
+        self.stream.context.bind()?;
         for &(address, length) in &self.outputs {
-            // SAFETY: the binding keeps a buffer of this length at this address.
-            unsafe { result::memset_d8_async(address, POISON, length, self.stream.cu_stream()) }
-                .context(CUDA_FAILED)?;
+            self.stream.fill(address, POISON, length)?;
         }
-        Ok(self.stream.synchronize().context(CUDA_FAILED)?)
+        self.stream.finish()
     }
 
     /// The stream is not held while the work is queued, because a provider may wait on it. So a
     /// reading includes any gaps that the host leaves between kernels.
     pub(crate) fn device_times(&self, session: &mut Session, calls: usize) -> Result<Vec<f64>> {
-        let event = || {
-            let timed = Some(CUevent_flags::CU_EVENT_DEFAULT);
-            self.stream.context().new_event(timed).context(CUDA_FAILED)
-        };
-        let (start, end) = (event()?, event()?);
+        let context = &self.stream.context;
+        context.bind()?;
+        let (start, end) = (Event::new(context)?, Event::new(context)?);
         let mut readings = Vec::with_capacity(calls);
         for _ in 0..calls {
-            start.record(&self.stream).context(CUDA_FAILED)?;
+            self.stream.record(&start)?;
             self.launch(session)?;
-            end.record(&self.stream).context(CUDA_FAILED)?;
-            let milliseconds = start.elapsed_ms(&end).context(CUDA_FAILED)?;
-            readings.extend((milliseconds > 0.0).then_some(f64::from(milliseconds) * 1e6));
+            self.stream.record(&end)?;
+            self.stream.finish()?;
+            readings.extend(Some(end.nanoseconds_since(&start)?).filter(|&time| time > 0.0));
         }
         Ok(readings)
     }
@@ -148,11 +140,10 @@ fn reads_an_input_on_the_host(session: &Session) -> ort::Result<bool> {
 
 fn allocator(
     session: &Session,
-    stream: &CudaStream,
+    device: usize,
     place: AllocationDevice<'_>,
     memory: MemoryType,
 ) -> ort::Result<Allocator> {
-    let ordinal = stream.context().ordinal() as i32;
-    let memory = MemoryInfo::new(place, ordinal, AllocatorType::Device, memory)?;
+    let memory = MemoryInfo::new(place, device as i32, AllocatorType::Device, memory)?;
     Allocator::new(session, memory)
 }

@@ -1,15 +1,19 @@
 //! Builds the session of a case, and refuses one that would not run where the case says.
 
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use benchlab_engine::{Device, DeviceKind, Facts, Precision, Result, Task};
-use cudarc::driver::CudaStream;
+use anyhow::Context;
+use benchlab_engine::{Device, DeviceKind, EngineError, Facts, Precision, Result, Task};
+use benchlab_nvidia::Stream;
 use ort::ep::{CPU, ExecutionProvider};
 use ort::logging::LogLevel;
 use ort::session::Session;
 use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
+use sha2::{Digest, Sha256};
 
 use crate::error::Classify;
 use crate::library::Library;
@@ -34,7 +38,7 @@ pub(crate) struct Blueprint {
 pub(crate) struct Built {
     pub session: Session,
     /// After the session, so that it is dropped after it.
-    pub stream: Option<Arc<CudaStream>>,
+    pub stream: Option<Rc<Stream>>,
     pub built_engines: Option<PathBuf>,
     pub facts: Facts,
 }
@@ -42,16 +46,38 @@ pub(crate) struct Built {
 impl Blueprint {
     /// With `profile`, the session writes a trace whose name starts with that path.
     pub(crate) fn build(&self, profile: Option<&Path>) -> Result<Built> {
-        let model = Model::of(&self.task)?;
+        let mut model = Model::of(&self.task)?;
+        // With sizes fixed, ONNX Runtime checks every branch at those sizes, even one that they
+        // would never take, as in a decoder merged from a first step and later ones. The cache
+        // remembers such a model, so that only its first use pays for the attempt.
+        let key = Sha256::digest(format!("{} {:?}", model.content_key, model.dimensions));
+        let marker = self
+            .cache
+            .join(format!("free-sizes-{}", hex::encode(&key[..16])));
+        if !marker.exists() {
+            match self.build_from(&model, profile) {
+                Err(EngineError::Invalid(_)) if model.has_branches => {}
+                built => return built,
+            }
+        }
+        model.dimensions.clear();
+        let mut built = self.build_from(&model, profile)?;
+        fs::write(&marker, []).with_context(|| format!("cannot write {}", marker.display()))?;
+        let note = "symbolic sizes were left free, as a branch of the model does not fit them";
+        built.facts.notes.push(note.into());
+        Ok(built)
+    }
+
+    fn build_from(&self, model: &Model, profile: Option<&Path>) -> Result<Built> {
         let threads = self.task.thread_count();
         let mut facts = self.library_facts(threads);
         let has_casts = Arc::new(AtomicBool::new(false));
-        let session = self.configure(&model, threads, profile, &has_casts);
+        let session = self.configure(model, threads, profile, &has_casts);
         let (session, options) = options::apply(session.or_failed()?, &self.task.options)?;
         let request = Request {
             library: self.library,
             task: &self.task,
-            model: &model,
+            model,
             device: &self.device,
             cache: &self.cache,
             options,
@@ -65,8 +91,8 @@ impl Blueprint {
         let session = session.or_rejected()?;
 
         let placement = Placement::of(&session).or_failed()?;
-        placement.require(self.provider.name(), &model)?;
-        placement.describe(self.provider.name(), &mut facts);
+        placement.require(self.provider.name(), model)?;
+        placement.describe(self.provider.name(), model, &mut facts);
         if has_casts.load(Ordering::Relaxed) {
             let note = "ONNX Runtime casts to f32 where it has no f16 kernel for this CPU";
             facts.notes.push(note.into());

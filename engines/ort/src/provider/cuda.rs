@@ -23,6 +23,10 @@ impl Provider for Cuda {
         CUDA::NAME
     }
 
+    fn set_environment(&self, precision: Precision) {
+        nvidia::keep_tf32_out(precision);
+    }
+
     fn open(&self, folders: &[PathBuf]) -> Result<&'static Library> {
         nvidia::open(folders, &[], CUDA::default().build(), REMEDY)
     }
@@ -34,13 +38,29 @@ impl Provider for Cuda {
     }
 
     fn register(&self, session: SessionBuilder, mut request: Request<'_>) -> Result<Registered> {
-        // The provider's own default is TF32.
-        let use_tf32 = u8::from(request.task.precision == Precision::Tf32);
+        let use_tf32 = u8::from(allows_tensor_cores(request.task.precision));
         options::fix(&mut request.options, [("use_tf32", use_tf32.to_string())])?;
         let stream = nvidia::prepare(&mut request)?;
         nvidia::append::<CUDA>(session, request.options, &stream).map(|session| Registered {
             stream: Some(stream),
             ..session.into()
         })
+    }
+}
+
+/// Despite its name, `use_tf32=0` keeps convolutions of every type off the tensor cores.
+fn allows_tensor_cores(precision: Precision) -> bool {
+    matches!(precision, Precision::Tf32 | Precision::F16)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn f16_has_tensor_cores_and_f32_has_no_way_to_tf32() {
+        assert!(allows_tensor_cores(Precision::F16) && !allows_tensor_cores(Precision::F32));
+        Cuda.set_environment(Precision::F32);
+        assert_eq!(std::env::var("NVIDIA_TF32_OVERRIDE").unwrap(), "0");
     }
 }

@@ -7,10 +7,10 @@ mod tensorrt;
 pub(crate) mod webgpu;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::rc::Rc;
 
 use benchlab_engine::{Device, EngineError, Facts, Precision, Result, Task};
-use cudarc::driver::CudaStream;
+use benchlab_nvidia::Stream;
 use ort::session::builder::SessionBuilder;
 
 use crate::library::Library;
@@ -25,6 +25,9 @@ pub(crate) trait Provider: Sync {
 
     /// As ONNX Runtime names it in a placement.
     fn name(&self) -> &'static str;
+
+    /// Sets what the provider's libraries read from the environment, before they load.
+    fn set_environment(&self, _: Precision) {}
 
     /// Loads the provider's libraries. Calling it again costs little.
     fn open(&self, folders: &[PathBuf]) -> Result<&'static Library>;
@@ -49,7 +52,7 @@ pub(crate) struct Request<'a> {
 pub(crate) struct Registered {
     pub session: SessionBuilder,
     /// Where NVIDIA's providers put their work. It must outlive the session.
-    pub stream: Option<Arc<CudaStream>>,
+    pub stream: Option<Rc<Stream>>,
     /// The folder of the engines that TensorRT builds.
     pub built_engines: Option<PathBuf>,
 }

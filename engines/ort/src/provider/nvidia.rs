@@ -1,12 +1,11 @@
 //! What the CUDA and TensorRT providers share: devices, vendor libraries and a stream.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::rc::Rc;
 
-use anyhow::Context;
-use benchlab_engine::{Device, DeviceKind, EngineError, Precision, Result};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
+use anyhow::Context as _;
+use benchlab_engine::{Device, EngineError, Precision, Result};
+use benchlab_nvidia::{Context, Driver, Stream};
 use ort::ep::cuda::{CUDA_DYLIBS, CUDNN_DYLIBS};
 use ort::ep::{ArbitrarilyConfigurableExecutionProvider, ExecutionProviderDispatch};
 use ort::session::Session;
@@ -14,13 +13,13 @@ use ort::session::builder::SessionBuilder;
 
 use super::Request;
 use crate::error::Classify;
-use crate::library::Library;
+use crate::library::{self, Library};
 use crate::options::{self, Options};
 
 /// Set to 0, it turns TF32 off in all of NVIDIA's libraries, whatever a program asks for.
-pub(super) const TF32_OVERRIDE: &str = "NVIDIA_TF32_OVERRIDE";
+const TF32_OVERRIDE: &str = "NVIDIA_TF32_OVERRIDE";
 
-const OLDEST_DRIVER: i32 = 13_000;
+const OLDEST_CUDA: i32 = 13;
 const DRIVER_REMEDY: &str = "install NVIDIA's driver, version 580 or later";
 /// cuFFT and NVRTC need these, and the `ort` crate does not list them.
 const BENEATH_CUDA: [&str; 2] = if cfg!(windows) {
@@ -31,24 +30,24 @@ const BENEATH_CUDA: [&str; 2] = if cfg!(windows) {
 
 pub(super) fn devices() -> Result<Vec<Device>> {
     let unavailable = |reason: String| EngineError::unavailable(reason, DRIVER_REMEDY);
-    // SAFETY: it only tries to load the driver's library.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(unavailable("no NVIDIA driver".into()));
+    let driver = Driver::load().map_err(|error| match error {
+        EngineError::Unavailable { reason, .. } => unavailable(reason),
+        other => other,
+    })?;
+    match driver.version {
+        (OLDEST_CUDA.., _) => driver.devices(),
+        (major, minor) => Err(unavailable(format!(
+            "ONNX Runtime needs CUDA {OLDEST_CUDA}, and the driver serves CUDA {major}.{minor}"
+        ))),
     }
-    let failed = |error: DriverError| unavailable(format!("CUDA does not start: {:?}", error.0));
-    result::init().map_err(failed)?;
-    let mut version = 0;
-    // SAFETY: the driver writes one integer.
-    let status = unsafe { sys::cuDriverGetVersion(&mut version) };
-    status.result().map_err(failed)?;
-    let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
-    if version < OLDEST_DRIVER {
-        let reason = format!("ONNX Runtime needs CUDA 13, and the driver serves {driver}");
-        return Err(unavailable(reason));
+}
+
+/// TensorRT uses TF32 by default, and its provider has no switch for that. The CUDA provider has
+/// one, but turns TF32 back on for a convolution that it cannot plan without.
+pub(super) fn keep_tf32_out(precision: Precision) {
+    if precision != Precision::Tf32 {
+        library::set_variable(TF32_OVERRIDE, "0");
     }
-    let ordinals = 0..result::device::get_count().map_err(failed)?;
-    let devices = ordinals.map(|ordinal| describe(ordinal, &driver).map_err(failed));
-    devices.collect()
 }
 
 /// Loads the vendor's libraries by path, so that the provider finds them by name with no search
@@ -65,6 +64,8 @@ pub(super) fn open(
         EngineError::Unavailable { reason, .. } => unavailable(reason),
         other => other,
     })?;
+    // cuDNN's front end would otherwise prefer a system's CUDA 12 to the 13 that is loaded here.
+    library::set_variable("CUDNN_FRONTEND_CUDART_LIB_NAME", CUDA_DYLIBS[0]);
     for name in [&BENEATH_CUDA, CUDA_DYLIBS, CUDNN_DYLIBS, more_libraries].concat() {
         let mut places = folders.iter().map(|folder| folder.join(name));
         if let Some(path) = places.find(|path| path.is_file()) {
@@ -82,16 +83,15 @@ pub(super) fn open(
 }
 
 /// Checks the precision, notes versions and options, and makes the stream for the session.
-pub(super) fn prepare(request: &mut Request<'_>) -> Result<Arc<CudaStream>> {
-    let context = CudaContext::new(request.device.index).context("cannot open the GPU")?;
+pub(super) fn prepare(request: &mut Request<'_>) -> Result<Rc<Stream>> {
+    let card = Driver::load()?.card(request.device.index)?;
     let tf32_override = std::env::var(TF32_OVERRIDE).ok();
-    if request.task.precision == Precision::Tf32 {
-        let (major, _) = context.compute_capability().context("cannot ask the GPU")?;
-        if major < 8 || tf32_override.as_deref() == Some("0") {
-            return Err(EngineError::unsupported(format!(
-                "TF32 needs compute capability 8.0, and {TF32_OVERRIDE} not set to 0"
-            )));
-        }
+    if request.task.precision == Precision::Tf32
+        && (card.architecture()? < 80 || tf32_override.as_deref() == Some("0"))
+    {
+        return Err(EngineError::unsupported(format!(
+            "TF32 needs compute capability 8.0, and {TF32_OVERRIDE} not set to 0"
+        )));
     }
     request.detail(TF32_OVERRIDE, tf32_override.as_deref().unwrap_or("unset"));
     if let Some(version) = version::<usize>(CUDNN_DYLIBS[0], "cudnnGetVersion") {
@@ -103,18 +103,18 @@ pub(super) fn prepare(request: &mut Request<'_>) -> Result<Arc<CudaStream>> {
     let device = ("device_id", request.device.index.to_string());
     options::fix(&mut request.options, [device])?;
     request.record_options();
-    Ok(context.new_stream().context("cannot make a CUDA stream")?)
+    Ok(Rc::new(Stream::new(&Context::open(card)?)?))
 }
 
 pub(super) fn append<P>(
     session: SessionBuilder,
     mut options: Options,
-    stream: &CudaStream,
+    stream: &Stream,
 ) -> Result<SessionBuilder>
 where
     P: ArbitrarilyConfigurableExecutionProvider + Default + Into<ExecutionProviderDispatch>,
 {
-    let address = stream.cu_stream() as usize;
+    let address = stream.handle as usize;
     let fixed = [
         ("has_user_compute_stream", "1".to_owned()),
         ("user_compute_stream", address.to_string()),
@@ -135,22 +135,4 @@ pub(super) fn version<T>(library: &str, function: &str) -> Option<T> {
         let library = std::mem::ManuallyDrop::new(libloading::Library::new(library).ok()?);
         Some(library.get::<unsafe extern "C" fn() -> T>(function).ok()?())
     }
-}
-
-fn describe(ordinal: i32, driver: &str) -> Result<Device, DriverError> {
-    let device = result::device::get(ordinal)?;
-    // SAFETY: the driver has just given this handle.
-    let attribute = |attribute| unsafe { result::device::get_attribute(device, attribute) };
-    let domain = attribute(Attribute::CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?;
-    let bus = attribute(Attribute::CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?;
-    let slot = attribute(Attribute::CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?;
-    Ok(Device {
-        index: ordinal as usize,
-        name: result::device::get_name(device)?,
-        kind: DeviceKind::Gpu,
-        driver: Some(driver.to_owned()),
-        pci_address: Some(format!("{domain:04x}:{bus:02x}:{slot:02x}.0")),
-        // SAFETY: as above.
-        memory_bytes: Some(unsafe { result::device::total_mem(device) }? as u64),
-    })
 }

@@ -11,14 +11,23 @@ use ort::session::builder::SessionBuilder;
 use sha2::{Digest, Sha256};
 
 use super::{Provider, Registered, Request, nvidia};
-use crate::library::{self, Library};
+use crate::library::Library;
 use crate::options::{self, Options};
 
 const REMEDY: &str = "run `benchlab setup tensorrt`";
-const LIBRARIES: [&str; 2] = if cfg!(windows) {
-    ["nvinfer_10.dll", "nvonnxparser_10.dll"]
+/// The provider opens the last by name, and does without TensorRT's plugins if it is not found.
+const LIBRARIES: [&str; 3] = if cfg!(windows) {
+    [
+        "nvinfer_10.dll",
+        "nvonnxparser_10.dll",
+        "nvinfer_plugin_10.dll",
+    ]
 } else {
-    ["libnvinfer.so.10", "libnvonnxparser.so.10"]
+    [
+        "libnvinfer.so.10",
+        "libnvonnxparser.so.10",
+        "libnvinfer_plugin.so.10",
+    ]
 };
 
 pub(super) struct TensorRt;
@@ -30,6 +39,10 @@ impl Provider for TensorRt {
 
     fn name(&self) -> &'static str {
         TensorRT::NAME
+    }
+
+    fn set_environment(&self, precision: Precision) {
+        nvidia::keep_tf32_out(precision);
     }
 
     fn open(&self, folders: &[PathBuf]) -> Result<&'static Library> {
@@ -44,10 +57,6 @@ impl Provider for TensorRt {
 
     fn register(&self, session: SessionBuilder, mut request: Request<'_>) -> Result<Registered> {
         let precision = request.task.precision;
-        if precision != Precision::Tf32 {
-            // TensorRT uses TF32 by default, and the provider has no switch for it.
-            library::set_variable(nvidia::TF32_OVERRIDE, "0");
-        }
         if let Some(version) = nvidia::version::<i32>(LIBRARIES[0], "getInferLibVersion") {
             request.detail("tensorrt", version);
         }

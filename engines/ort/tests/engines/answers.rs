@@ -15,6 +15,46 @@ fn unary(operator: &str, from: DType, to: DType) -> ModelProto {
     graph.finish()
 }
 
+/// Squares `x`, of shape `[rows, 2]`, if its sum is positive, and otherwise negates it.
+pub(crate) fn branching() -> ModelProto {
+    let branch = |operator: &str, inputs: &[&str]| {
+        let mut graph = GraphBuilder::new(operator, 17);
+        let value = graph.node(operator, inputs);
+        graph.output(&value, operator, DType::F32);
+        graph.finish().graph().clone().into()
+    };
+    let mut graph = GraphBuilder::new("test", 17);
+    let x = graph.symbolic_input("x", DType::F32, "rows", &[2]);
+    let (sum, zero) = (graph.node("ReduceSum", &[&x]), graph.floats(&[], &[0.0]));
+    let is_positive = graph.node("Greater", &[&sum, &zero]);
+    let branches = [
+        ("then_branch", branch("MatMul", &[&x, &x])),
+        ("else_branch", branch("Neg", &[&x])),
+    ];
+    let y = graph.node_with("If", &[&is_positive], branches);
+    graph.output(&y, "y", DType::F32);
+    graph.finish()
+}
+
+#[test]
+fn a_branch_that_is_not_taken_need_not_fit_the_sizes() {
+    for bench in both() {
+        let input = floats("x", &[1, 2], &[-1.0, -2.0]);
+        let task = bench.task(&branching(), &input.spec);
+        // The second time, the cache knows.
+        for _ in 0..2 {
+            let mut instance = bench.load(&task).unwrap();
+            let expected = floats("y", &[1, 2], &[1.0, 2.0]);
+            assert_eq!(answer(&mut *instance, 0, &input), [expected]);
+            let notes = instance.facts().notes;
+            assert!(notes.iter().any(|note| note.contains("left free")));
+        }
+        let fitting = bench.task(&branching(), &TensorSpec::new("x", DType::F32, [2, 2]));
+        let notes = bench.load(&fitting).unwrap().facts().notes;
+        assert!(!notes.iter().any(|note| note.contains("left free")));
+    }
+}
+
 #[test]
 fn linucb_follows_its_definition_on_each_set_of_inputs() {
     let dot = |row: &[f32], x: &[f64]| row.iter().zip(x).map(|(&w, x)| f64::from(w) * x).sum();

@@ -1,9 +1,10 @@
 //! What the engines decline, and under which status.
 
 use benchlab_datasets::linucb::trained;
-use benchlab_engine::{DType, EngineError, Precision, Task, TensorSpec};
+use benchlab_engine::{DType, EngineError, Facts, Precision, Task, TensorSpec};
 use benchlab_graph::onnx::GraphBuilder;
 
+use crate::answers::branching;
 use crate::bench::{Bench, answer, both, engine, floats};
 
 #[track_caller]
@@ -25,7 +26,7 @@ fn one_node(bench: &Bench, operator: &str, dtype: DType, shape: &[usize]) -> Tas
 }
 
 #[test]
-fn arithmetic_that_lands_on_the_cpu_is_refused() {
+fn a_matrix_product_or_all_of_the_work_on_the_cpu_is_refused() {
     let Some(bench) = Bench::new("ort-webgpu") else {
         return;
     };
@@ -34,6 +35,39 @@ fn arithmetic_that_lands_on_the_cpu_is_refused() {
     assert_refused(&bench, &task, "Unsupported", "1 MatMul");
     let task = one_node(&bench, "Det", DType::F32, &[2, 2]);
     assert_refused(&bench, &task, "Unsupported", "1 Det");
+}
+
+#[test]
+fn other_nodes_on_the_cpu_are_counted_and_named() {
+    let Some(bench) = Bench::new("ort-webgpu") else {
+        return;
+    };
+    let mut graph = GraphBuilder::new("test", 17);
+    let x = graph.input("x", DType::F32, &[2, 2]);
+    let square = graph.node("MatMul", &[&x, &x]);
+    let determinant = graph.node("Det", &[&square]);
+    let y = graph.node("Mul", &[&x, &determinant]);
+    graph.output(&y, "y", DType::F32);
+    let input = floats("x", &[2, 2], &[2.0, 0.0, 0.0, 1.0]);
+    let mut instance = bench
+        .load(&bench.task(&graph.finish(), &input.spec))
+        .unwrap();
+    let expected = floats("y", &[2, 2], &[8.0, 0.0, 0.0, 4.0]);
+    assert_eq!(answer(&mut *instance, 0, &input), [expected]);
+    let facts = instance.facts();
+    assert_eq!(facts.details[Facts::NODES_ELSEWHERE], "1");
+    assert_eq!(facts.notes, ["some nodes ran elsewhere: 1 Det"]);
+}
+
+#[test]
+fn a_matrix_product_on_the_cpu_is_found_inside_a_branch() {
+    let Some(bench) = Bench::new("ort-webgpu") else {
+        return;
+    };
+    let mut task = bench.task(&branching(), &TensorSpec::new("x", DType::F32, [2, 2]));
+    assert!(bench.load(&task).is_ok());
+    task.options = [("forceCpuNodeNames".into(), "matmul_1".into())].into();
+    assert_refused(&bench, &task, "Unsupported", "1 MatMul");
 }
 
 #[test]
@@ -56,6 +90,7 @@ fn arithmetic_on_shapes_may_stay_on_the_cpu() {
     let expected = floats("y", &[2], &[-3.0, -4.0]);
     assert_eq!(answer(&mut *instance, 0, &input), [expected]);
     assert!(instance.facts().notes[0].contains("1 Div"));
+    assert_eq!(instance.facts().details[Facts::NODES_ELSEWHERE], "0");
 }
 
 #[test]
