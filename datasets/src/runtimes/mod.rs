@@ -55,6 +55,11 @@ const BENEATH_CUDA_PROVIDER: [Package; 7] = [
 /// The provider links TensorRT 10, and does not load with 11.
 const TENSORRT: Package = Package::stub("tensorrt-cu13-libs", "10.16.1.11");
 
+/// For the tests that read machine code.
+pub const DISASSEMBLER: Package = Package::programs("nvidia-cuda-nvdisasm", "13.5.76");
+/// For the tests that stand in for NVIDIA's libraries.
+pub const DRIVER_HEADERS: [Package; 2] = [NVRTC[1], Package::headers("nvidia-nvml-dev", "13.5.79")];
+
 /// The folders of the libraries that are installed, best first. It reads only the cache.
 pub fn library_folders() -> Vec<PathBuf> {
     let mut folders = Vec::new();

@@ -1,4 +1,4 @@
-//! One pinned Python package, kept as a flat folder of its libraries or headers, and its licences.
+//! One pinned Python package, kept as a flat folder of its libraries, headers or programs, and its licences.
 
 use std::env::consts::{ARCH, DLL_SUFFIX, OS};
 use std::fmt;
@@ -19,8 +19,15 @@ pub struct Package {
     pub version: &'static str,
     /// Published as a source package, whose build step fetches the wheel from its maker.
     pub(super) is_stub: bool,
-    /// Its `include` folder is kept in place of its libraries.
-    is_headers: bool,
+    contents: Contents,
+}
+
+/// What is kept of a package.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Contents {
+    Libraries,
+    /// The folder of this name, such as `include`.
+    Folder(&'static str),
 }
 
 impl Package {
@@ -35,7 +42,7 @@ impl Package {
             name,
             version,
             is_stub: false,
-            is_headers: false,
+            contents: Contents::Libraries,
         }
     }
 
@@ -48,9 +55,23 @@ impl Package {
 
     pub(super) const fn headers(name: &'static str, version: &'static str) -> Self {
         Self {
-            is_headers: true,
+            contents: Contents::Folder("include"),
             ..Self::wheel(name, version)
         }
+    }
+
+    pub(super) const fn programs(name: &'static str, version: &'static str) -> Self {
+        Self {
+            contents: Contents::Folder("bin"),
+            ..Self::wheel(name, version)
+        }
+    }
+
+    /// For a tool of the lab's own tests: its folder, fetched first if need be.
+    pub fn fetched(&self) -> Result<PathBuf> {
+        self.fetch(Patience::Short)?;
+        self.folder()
+            .with_context(|| format!("{self} has gone from the cache"))
     }
 
     pub(super) fn fetch(&self, patience: Patience) -> Result<()> {
@@ -58,8 +79,8 @@ impl Package {
             let unpacked = tempfile::tempdir_in(folder)?;
             pip::install(self, unpacked.path(), patience)?;
             keep_files(unpacked.path(), folder, is_licence)?;
-            if self.is_headers {
-                return keep_headers(unpacked.path(), folder);
+            if let Contents::Folder(name) = self.contents {
+                return keep_folder(unpacked.path(), folder, name);
             }
             ensure!(
                 keep_files(unpacked.path(), folder, is_library)? > 0,
@@ -82,13 +103,15 @@ impl fmt::Display for Package {
     }
 }
 
-fn keep_headers(unpacked: &Path, folder: &Path) -> Result<()> {
+fn keep_folder(unpacked: &Path, folder: &Path, name: &str) -> Result<()> {
     let entries = WalkDir::new(unpacked).into_iter().flatten();
-    let headers = entries
-        .filter(|entry| entry.file_name() == "include")
+    let found = entries
+        .filter(|entry| entry.file_name() == name)
         .min_by_key(DirEntry::depth)
-        .context("the package holds no headers; check which index pip uses")?;
-    Ok(fs::rename(headers.path(), folder.join("include"))?)
+        .with_context(|| {
+            format!("the package has no folder `{name}`; check which index pip uses")
+        })?;
+    Ok(fs::rename(found.path(), folder.join(name))?)
 }
 
 /// Moves the files whose names, in lower case, are wanted, and counts them.

@@ -46,6 +46,8 @@ pub struct CheckedLaunch {
     /// As it went to the compiler.
     pub source: String,
     pub kernel: Entry,
+    /// The machine code of the whole source.
+    pub cubin: Vec<u8>,
 }
 
 impl Cuda {
@@ -79,6 +81,7 @@ impl Cuda {
                 name: launch.name.clone(),
                 source: variant.source.text.clone(),
                 kernel: entry.clone(),
+                cubin: binaries[&variant.source].cubin.clone(),
             })
         });
         entries.collect()

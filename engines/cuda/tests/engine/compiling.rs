@@ -38,7 +38,7 @@ const fn target(architecture: u32, multiprocessors: usize, shared_kibibytes: usi
     }
 }
 
-fn engine() -> Option<Cuda> {
+pub(crate) fn engine() -> Option<Cuda> {
     if let Err(error) = runtimes::install(Runtime::Nvrtc) {
         skip::missing(&format!("NVRTC, through pip: {error:#}"));
         return None;
@@ -56,6 +56,7 @@ fn assert_compiles(engine: &Cuda, task: &Task, target: Target) {
         name,
         source,
         kernel,
+        ..
     } in kernels
     {
         assert!(kernel.registers.is_some());

@@ -4,6 +4,7 @@ mod calls;
 mod compiling;
 mod kernels;
 mod linucb;
+mod machine_code;
 mod models;
 mod networks;
 mod simulator;
