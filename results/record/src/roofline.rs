@@ -39,6 +39,9 @@ pub struct DeviceLimit {
     pub unit: &'static str,
     #[serde(skip)]
     threads: Option<AxisValue>,
+    /// The bytes that a probe of memory moved.
+    #[serde(skip)]
+    table_bytes: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -99,11 +102,16 @@ impl Roofline {
         })
     }
 
-    /// The most operations or bytes a second that any engine got from the case's device.
+    /// The most operations or bytes a second that any engine got from the case's device. Of the
+    /// probes of memory only the largest counts, since a cache may have served the others.
     pub fn rate(&self, case: &Case, bound: Bound) -> Option<f64> {
+        let sizes = self
+            .limits_for(case, bound)
+            .filter_map(|limit| limit.table_bytes);
+        let largest = sizes.reduce(f64::max);
         let rates = self
             .limits_for(case, bound)
-            .filter(|_| bound != Bound::Launch);
+            .filter(|limit| bound != Bound::Launch && limit.table_bytes == largest);
         rates.map(|limit| limit.value).reduce(f64::max)
     }
 
@@ -161,6 +169,7 @@ impl DeviceLimit {
             value,
             unit,
             threads: threads(case),
+            table_bytes: case.amount.bytes.filter(|_| bound == Bound::Memory),
         })
     }
 }
@@ -296,6 +305,19 @@ mod tests {
                 Some(expected)
             );
         }
+    }
+
+    #[test]
+    fn a_table_that_a_cache_may_hold_does_not_set_the_bandwidth() {
+        let [small, large] = [1e6, 4e6].map(|bytes| case("cuda", [bytes; 3], Some(Bound::Memory)));
+        let probes = [
+            timed(&small, &[(LAUNCH, 1e3)]),
+            timed(&large, &[(LAUNCH, 1e4)]),
+        ];
+        assert_eq!(
+            Roofline::new(&probes).rate(&small, Bound::Memory),
+            Some(4e11)
+        );
     }
 
     #[test]
