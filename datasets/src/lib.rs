@@ -7,5 +7,6 @@ pub mod gguf;
 pub mod hash;
 pub mod linucb;
 pub mod networks;
+pub mod nudge;
 pub mod runtimes;
 pub mod tensor_file;

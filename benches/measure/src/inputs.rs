@@ -1,6 +1,7 @@
 //! The contents of a job's inputs, which differ from one data set to the next.
 
 use anyhow::{Context, Result, ensure};
+use benchlab_datasets::fill::Fill;
 use benchlab_datasets::tensor_file;
 use benchlab_engine::{DType, Instance, Tensor, TensorView};
 use twox_hash::XxHash3_64;
@@ -27,6 +28,17 @@ pub fn tensors(job: &Job, data: usize) -> Result<Vec<Tensor>> {
         .collect()
 }
 
+/// Whether the data sets differ at all.
+pub(crate) fn vary(job: &Job) -> bool {
+    let varies = |(input, spec): (&Input, &benchlab_engine::TensorSpec)| match input {
+        Input::Fill(Fill::Uniform { low, high }) => low < high && spec.elements() > 0,
+        Input::Fill(Fill::Constant(_)) => false,
+        Input::Files(files) => files.iter().any(|file| file.sha256 != files[0].sha256),
+    };
+    let task = &job.recipe.task;
+    task.input_sets > 1 && job.recipe.inputs.iter().zip(&task.inputs).any(varies)
+}
+
 fn write(job: &Job, data: usize, index: usize, bytes: &mut [u8]) -> Result<()> {
     let spec = &job.recipe.task.inputs[index];
     ensure!(
@@ -38,6 +50,12 @@ fn write(job: &Job, data: usize, index: usize, bytes: &mut [u8]) -> Result<()> {
         Input::Fill(fill) => {
             let place = [data as u64, index as u64].map(u64::to_le_bytes);
             let seed = XxHash3_64::oneshot_with_seed(job.input_seed, place.as_flattened());
+            let is_signed =
+                data == job.recipe.task.input_sets && job.recipe.signed_inputs.contains(&index);
+            let fill = match *fill {
+                Fill::Uniform { high, .. } if is_signed => Fill::Uniform { low: -high, high },
+                fill => fill,
+            };
             fill.write(spec.dtype, seed, bytes);
         }
         Input::Files(files) => {

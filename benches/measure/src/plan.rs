@@ -39,6 +39,9 @@ pub struct Method {
     pub resources: u32,
     pub sampling: Sampling,
     pub profile: bool,
+    /// Whether a case that is wrong is timed all the same. It stays wrong.
+    #[serde(default)]
+    pub time_wrong: bool,
     /// If set, cases are verified in place of being timed.
     pub verify: Option<Repeats>,
 }
@@ -74,6 +77,9 @@ pub struct Job {
     pub cache: CacheState,
     pub input_seed: u64,
     pub tolerance: Tolerance,
+    /// Whether the workload gave the tolerance, which then is neither widened nor tightened.
+    #[serde(default)]
+    pub has_own_tolerance: bool,
     pub repeats_exactly: bool,
     pub budgets: Vec<EngineBudget>,
     #[serde(default)]
@@ -87,6 +93,10 @@ pub struct Recipe {
     pub task: Task,
     /// One for each of the task's inputs.
     pub inputs: Vec<Input>,
+    /// The inputs that are drawn from zero up only by default. One more data set, which is checked
+    /// and never timed, draws them from as far below zero as well.
+    #[serde(default)]
+    pub signed_inputs: Vec<usize>,
     pub reference: Reference,
     pub amount: Amount,
     /// Only in a plan that verifies.
@@ -254,6 +264,7 @@ impl Default for Method {
             resources: 1,
             sampling: Sampling::default(),
             profile: false,
+            time_wrong: false,
             verify: None,
         }
     }
@@ -336,6 +347,7 @@ impl Job {
             tolerance: recipe
                 .tolerance
                 .unwrap_or(Tolerance::for_precision(recipe.task.precision)),
+            has_own_tolerance: false,
             repeats_exactly: recipe.reference != Reference::None,
             budgets: Vec::new(),
             skips: Vec::new(),
@@ -350,6 +362,7 @@ impl Recipe {
         Self {
             task,
             inputs,
+            signed_inputs: Vec::new(),
             reference,
             amount: Amount::default(),
             variants: Vec::new(),

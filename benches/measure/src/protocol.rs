@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use benchlab_engine::Device;
+use benchlab_engine::{Device, Task};
 use benchlab_record::{Outcome, Pass};
 use serde::{Deserialize, Serialize};
 
@@ -21,9 +21,24 @@ pub(crate) const LONGEST_SILENCE: Duration = Duration::from_millis(800);
 /// One line on the worker's standard input, which then stays open for as long as the worker may live.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
-    Devices { engine: String },
-    Answer { job: Box<Job>, oracle: Oracle },
-    Compile { job: Box<Job>, engine: String },
+    Devices {
+        engine: String,
+    },
+    Answer {
+        job: Box<Job>,
+        oracle: Oracle,
+    },
+    Compile {
+        job: Box<Job>,
+        engine: String,
+    },
+    /// Only loads the task, to learn whether the device takes it.
+    Load {
+        task: Box<Task>,
+        engine: String,
+        device: Device,
+        cache: PathBuf,
+    },
     Replicate(Box<Assignment>),
 }
 

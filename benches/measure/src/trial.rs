@@ -66,7 +66,28 @@ impl<'a> Trial<'a> {
     }
 
     pub fn check_every_set(&mut self, moment: &str) -> Result<(), Failure> {
-        (0..self.sets()).try_for_each(|set| self.checked_call(set, moment))
+        (0..self.sets()).try_for_each(|set| self.checked_call(set, moment))?;
+        self.check_signed_inputs()
+    }
+
+    /// Generated inputs are not negative, and on those the identity would pass as Relu. The last
+    /// set's buffers get their own data back afterwards.
+    pub fn check_signed_inputs(&mut self) -> Result<(), Failure> {
+        let (set, signed) = (self.sets() - 1, self.sets());
+        if !self.checker.has_answer_to(signed) {
+            return Ok(());
+        }
+        inputs::load(self.job, signed, self.instance.as_mut(), set)?;
+        self.poisoned_call(set)?;
+        let moment = "on signed inputs; if an input is never negative, give it a `range`";
+        self.checker
+            .check(signed, &self.instance.outputs()?, moment)?;
+        Ok(inputs::load(
+            self.job,
+            self.data_in_set[set],
+            self.instance.as_mut(),
+            set,
+        )?)
     }
 
     /// A checked call after the last set's buffers have been given the first set's data, which

@@ -170,7 +170,9 @@ impl Request {
         job.hashes = hashes(workload, &mut job.recipe);
         job.engines.clone_from(&workload.engines);
         job.input_seed = workload.seed;
-        job.tolerance = workload.tolerance.unwrap_or(job.tolerance);
+        if let Some(tolerances) = workload.tolerance {
+            tolerances.apply(job.recipe.task.precision, &mut job);
+        }
         job.repeats_exactly &= workload.repeatable == Repeatable::Exactly;
         job.deadlines = workload.deadlines;
         let all_axes: Axes = job

@@ -73,6 +73,9 @@ pub struct MeasureOptions {
     /// Also time each fused step or graph node
     #[arg(long)]
     pub profile: bool,
+    /// Time a case even if its answers are wrong. It still fails, and its time joins no history
+    #[arg(long)]
+    pub time_wrong: bool,
 }
 
 /// How hard to look for nondeterminism.
@@ -167,6 +170,7 @@ impl MeasureOptions {
             resources: self.memory.unwrap_or(base.resources),
             sampling,
             profile: self.profile,
+            time_wrong: self.time_wrong,
             ..base
         }
     }

@@ -1,5 +1,7 @@
 //! A validated workload: the keys that every kind shares, and the kind's own.
 
+mod tolerances;
+
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,7 +9,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use benchlab_datasets::hash;
-use benchlab_measure::check::Tolerance;
 use benchlab_measure::plan::Deadlines;
 use benchlab_record::AxisValue;
 use benchlab_record::units::{NANOSECONDS, Quantity};
@@ -19,6 +20,7 @@ use crate::file::{Keys, WorkloadFile};
 use crate::kinds::{Kind, READERS};
 use crate::skip::SkipRule;
 use crate::{Suite, spelling};
+use tolerances::Tolerances;
 
 const SHARED_KEYS: [&str; 14] = [
     "name",
@@ -57,7 +59,7 @@ pub struct Workload {
     nightly: AxisLists,
     pub(crate) gates: Vec<Gate>,
     pub(crate) skips: Vec<SkipRule>,
-    pub(crate) tolerance: Option<Tolerance>,
+    pub(crate) tolerance: Option<Tolerances>,
     pub(crate) repeatable: Repeatable,
     pub(crate) deadlines: Deadlines,
 }
@@ -94,7 +96,7 @@ struct Shared {
     gate: Vec<Gate>,
     #[serde(default)]
     skip: Vec<SkipRule>,
-    tolerance: Option<Tolerance>,
+    tolerance: Option<Tolerances>,
     #[serde(default)]
     repeatable: Repeatable,
     #[serde(default, deserialize_with = "duration")]
@@ -190,20 +192,7 @@ fn read_keys(file: &WorkloadFile) -> Result<(Shared, Box<dyn Kind>)> {
         "the name `{name}` must have 1 to {LONGEST_NAME} characters, and none of {}",
         String::from_iter(RESERVED)
     );
-    if let Some(Tolerance {
-        absolute,
-        relative,
-        scale,
-    }) = shared.tolerance
-    {
-        let is_sound = [absolute, relative, scale]
-            .iter()
-            .all(|part| part.is_finite() && *part >= 0.0);
-        ensure!(
-            is_sound,
-            "each part of `tolerance` must be a finite number, zero or more"
-        );
-    }
+    shared.tolerance.iter().try_for_each(Tolerances::validate)?;
     ensure!(
         shared.skip.is_empty() || shared.kind != "load",
         "a mix takes no `[[skip]]`; leave the model out of it instead"

@@ -92,6 +92,15 @@ pub struct Evidence {
     pub worst_error: Option<f64>,
     /// The largest difference from the reference, in the output's own unit.
     pub worst_difference: Option<f64>,
+    /// By output, the tolerance that was worked out for it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tolerance: BTreeMap<String, Allowance>,
+    /// Why passing the check does not show that the answers are right.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
+    /// Whether the process timed a case that had already been found wrong, and checked nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_known_wrong: bool,
     /// Of the outputs for the first set of inputs, at each check.
     pub output_hashes: Vec<String>,
     pub findings: Vec<Finding>,
@@ -101,6 +110,23 @@ pub struct Evidence {
     pub details: BTreeMap<String, String>,
     pub notes: Vec<String>,
     pub profile: Vec<Step>,
+}
+
+/// The tolerance that one output was checked with. An element may be off by
+/// `absolute + relative × |expected| + max(scale, noise) × rms(expected)`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Allowance {
+    pub absolute: f64,
+    pub relative: f64,
+    pub scale: f64,
+    /// What the way in which the reference amplifies rounding calls for.
+    pub noise: f64,
+    /// The most that the rms of the errors may be, as a share of the output's rms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rms: Option<f64>,
+    /// The most that any element may be off, where the rest would admit another input's answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ceiling: Option<f64>,
 }
 
 /// The result of a check that only the runner can make. It becomes a gate of this name.

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use crate::statistics::{median, median_interval};
-use crate::{Case, Direction, Evidence, Measurement, Part, Replicate, Status, Stop};
+use crate::{
+    Case, Checked, Direction, Evidence, Measurement, Outcome, Part, Replicate, Status, Stop, metric,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CaseSummary<'a> {
@@ -14,6 +16,9 @@ pub struct CaseSummary<'a> {
     pub reason: Option<String>,
     /// Empty unless every replicate gave right answers.
     pub metrics: BTreeMap<String, Estimate>,
+    /// The latency of a wrong case that was timed on request. It is no metric, so that nothing
+    /// stores, ranks or gates it.
+    pub latency_while_wrong: Option<Estimate>,
     /// That of all replicates together: the worst error, every hash, each finding at its worst.
     pub evidence: Evidence,
 }
@@ -81,13 +86,23 @@ impl<'a> CaseSummary<'a> {
         evidence
             .absent
             .retain(|metric, _| !metrics.contains_key(metric));
+        let unchecked = outcomes()
+            .filter(|outcome| outcome.evidence().is_some_and(|one| one.is_known_wrong))
+            .flat_map(Outcome::measurements)
+            .filter(|measurement| measurement.metric == metric::LATENCY);
         Self {
+            latency_while_wrong: Estimate::new(&unchecked.collect::<Vec<_>>()),
             case,
             status,
             reason,
             metrics,
             evidence,
         }
+    }
+
+    /// Whether it gave answers that nothing outside the engine could confirm.
+    pub fn is_unchecked(&self) -> bool {
+        self.status.has_answer() && matches!(self.case.checked, Checked::Itself | Checked::None)
     }
 }
 
@@ -115,6 +130,9 @@ impl Evidence {
         let worse = |a: Option<f64>, b| a.into_iter().chain(b).reduce(f64::max);
         self.worst_error = worse(self.worst_error, more.worst_error);
         self.worst_difference = worse(self.worst_difference, more.worst_difference);
+        self.tolerance.extend(more.tolerance.clone());
+        self.doubt = self.doubt.take().or_else(|| more.doubt.clone());
+        self.is_known_wrong |= more.is_known_wrong;
         self.output_hashes.extend_from_slice(&more.output_hashes);
         for finding in &more.findings {
             match self

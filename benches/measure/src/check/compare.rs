@@ -4,19 +4,26 @@ use std::ops::Range;
 
 use benchlab_engine::{DType, POISON, Tensor, TensorView, generate};
 
-use super::Tolerance;
+use super::tolerance::{coarse_last_place, least_normal};
+use super::{Margin, Scores, Tolerance};
 
 /// Outside this, a value that comes back exactly is taken for a mask or a sentinel. The mildest
 /// mask in use is -10,000, added to a logit.
 const ORDINARY: Range<f64> = -9e3..1e9;
 /// Squares up to this one's can be summed without overflow.
 const LARGEST_SQUARED: f64 = 1e140;
+/// Fewer small values than this can round to zero by chance.
+const FEWEST_ZEROED: usize = 8;
 
 /// What one output, matched by name, must be.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expected {
     /// Floats within tolerance; integers exactly.
     Close(Tensor),
+    /// The same, with what is known about how this output rounds.
+    Within(Tensor, Margin),
+    /// Indices, each of which may also be another whose score is within tolerance of its own.
+    Ranked(Tensor, Scores, Margin),
     /// For each element, a `u64` whose set bits are the values allowed there.
     OneOf(Tensor),
 }
@@ -26,12 +33,33 @@ pub enum Expected {
 pub struct Deviation {
     pub share_of_allowed: f64,
     pub difference: f64,
+    /// Whether most of an output's values that are small enough to pass as zero did come as zero.
+    pub has_lost_small_values: bool,
 }
 
 impl Expected {
     pub fn tensor(&self) -> &Tensor {
-        let (Self::Close(tensor) | Self::OneOf(tensor)) = self;
+        let (Self::Close(tensor)
+        | Self::Within(tensor, _)
+        | Self::Ranked(tensor, ..)
+        | Self::OneOf(tensor)) = self;
         tensor
+    }
+
+    pub(super) fn tensor_mut(&mut self) -> &mut Tensor {
+        let (Self::Close(tensor)
+        | Self::Within(tensor, _)
+        | Self::Ranked(tensor, ..)
+        | Self::OneOf(tensor)) = self;
+        tensor
+    }
+
+    /// The numbers that a tolerance applies to: for indices, their scores.
+    pub(super) fn rounded(&self) -> &Tensor {
+        match self {
+            Self::Ranked(_, scores, _) => &scores.values,
+            _ => self.tensor(),
+        }
     }
 }
 
@@ -71,7 +99,19 @@ pub fn compare(
             ));
         }
         match wanted {
-            Expected::Close(tensor) => compare_values(tensor.view(), output, tolerance, &mut worst),
+            Expected::Close(tensor) => compare_values(
+                tensor.view(),
+                output,
+                tolerance,
+                &Margin::default(),
+                &mut worst,
+            ),
+            Expected::Within(tensor, margin) => {
+                compare_values(tensor.view(), output, tolerance, margin, &mut worst)
+            }
+            Expected::Ranked(indices, scores, margin) => {
+                compare_indices(indices.view(), scores, output, tolerance, margin)
+            }
             Expected::OneOf(masks) => compare_choices(bytemuck::cast_slice(&masks.bytes), output),
         }?;
     }
@@ -82,14 +122,16 @@ fn compare_values(
     expected: TensorView<'_>,
     output: TensorView<'_>,
     tolerance: Tolerance,
+    margin: &Margin,
     worst: &mut Deviation,
 ) -> Result<(), String> {
     let dtype = output.spec.dtype;
-    let (size, tolerance) = (dtype.size(), tolerance.for_output(dtype));
-    let root_mean_square = root_mean_square(expected, output);
-    let allowed = |value| {
+    let (size, tolerance) = (dtype.size(), margin.widen(tolerance.for_output(dtype)));
+    let root_mean_square = root_mean_square(expected, output).max(margin.least_rms);
+    let allowed = |index, value| {
         if dtype.is_float() {
-            tolerance.allowed(value, root_mean_square)
+            let usual = tolerance.allowed(value, root_mean_square);
+            usual.min(margin.limit(index, value, dtype))
         } else {
             tolerance.absolute
         }
@@ -98,6 +140,8 @@ fn compare_values(
     let by_bytes =
         !dtype.is_float() && size == 8 && dtype == expected.spec.dtype && tolerance.absolute == 0.0;
 
+    let negligible = tolerance.absolute.max(least_normal(dtype));
+    let (mut squared_errors, mut small, mut zeroed) = (0.0, 0, 0);
     let mut wrong =
         expected
             .values()
@@ -112,21 +156,28 @@ fn compare_values(
                         wanted.is_nan() && found.is_nan() && !is_poison(bytes_of(output, index));
                     return !(both_nan || wanted == found);
                 }
-                let (difference, allowed) = ((found - wanted).abs(), allowed(wanted));
+                let (difference, allowed) = ((found - wanted).abs(), allowed(index, wanted));
                 // Phrased as "within", because NaN fails every comparison and must not pass.
                 let within = difference <= allowed;
                 if within && difference > 0.0 {
                     worst.difference = worst.difference.max(difference);
                     worst.share_of_allowed = worst.share_of_allowed.max(difference / allowed);
+                    squared_errors += (difference / root_mean_square).powi(2);
+                }
+                if wanted.abs() <= allowed && wanted.abs() > negligible {
+                    small += 1;
+                    zeroed += usize::from(found == 0.0);
                 }
                 !within
             });
     let Some((index, (wanted, found))) = wrong.next() else {
-        return Ok(());
+        worst.has_lost_small_values |= zeroed >= FEWEST_ZEROED && 2 * zeroed > small;
+        let error = (squared_errors / output.spec.elements().max(1) as f64).sqrt();
+        return compare_rms(error, output, margin, worst);
     };
     let mut expectation = expected.spec.dtype.display(bytes_of(expected, index));
-    if wanted.is_finite() && allowed(wanted) > 0.0 {
-        expectation += &format!(" ± {:.1e}", allowed(wanted));
+    if wanted.is_finite() && allowed(index, wanted) > 0.0 {
+        expectation += &format!(" ± {:.1e}", allowed(index, wanted));
     }
     let (mut count, mut furthest) = (1, (found - wanted).abs());
     for (_, (wanted, found)) in wrong {
@@ -142,9 +193,49 @@ fn compare_values(
     Err(reason)
 }
 
+/// Errors that are each allowed may together be more than rounding explains.
+fn compare_rms(
+    error: f64,
+    output: TensorView<'_>,
+    margin: &Margin,
+    worst: &mut Deviation,
+) -> Result<(), String> {
+    let Some(allowed) = margin.rms.filter(|_| output.spec.dtype.is_float()) else {
+        return Ok(());
+    };
+    let allowed = allowed + coarse_last_place(output.spec.dtype);
+    worst.share_of_allowed = worst.share_of_allowed.max(error / allowed);
+    if error <= allowed {
+        return Ok(());
+    }
+    Err(format!(
+        "output `{}` is off by {error:.1e} of its rms on average, and rounding explains only {allowed:.1e}",
+        output.spec.name
+    ))
+}
+
+fn compare_indices(
+    expected: TensorView<'_>,
+    scores: &Scores,
+    output: TensorView<'_>,
+    tolerance: Tolerance,
+    margin: &Margin,
+) -> Result<(), String> {
+    let values = scores.values.view();
+    let rms = root_mean_square(values, values);
+    let allowed = |score| margin.widen(tolerance).allowed(score, rms);
+    let wrong = scores.wrong_positions(expected, output, allowed);
+    let Some(&index) = wrong.first() else {
+        return Ok(());
+    };
+    let best = expected.spec.dtype.display(bytes_of(expected, index));
+    let expectation = format!("{best} or another whose score is within tolerance");
+    Err(describe(output, index, &expectation, wrong.len()))
+}
+
 /// Of the expected values, less those that say nothing about the size of the others: one masked
 /// logit of -10³⁸ would otherwise excuse any error in the rest.
-fn root_mean_square(expected: TensorView<'_>, output: TensorView<'_>) -> f64 {
+pub(super) fn root_mean_square(expected: TensorView<'_>, output: TensorView<'_>) -> f64 {
     let (mut sum, mut count) = (0.0, 0.0);
     for (index, value) in expected.values().enumerate() {
         let size = value.abs();
@@ -286,6 +377,20 @@ mod tests {
             assert!(judge(wanted(), &next).is_ok());
             assert!(judge(wanted(), &further).is_err());
             assert!(compare(&[wanted()], &[next.view()], written).is_err());
+        }
+    }
+
+    #[test]
+    fn errors_that_pass_one_by_one_can_fail_together() {
+        let margin = Margin {
+            rms: Some(2e-5),
+            ..Margin::default()
+        };
+        for (off, passes) in [(1, true), (100, false)] {
+            let wanted = Expected::Within(tensor(DType::F32, &[1.0; 100]), margin.clone());
+            let mut found = [1.0; 100];
+            found[..off].fill(1.0001);
+            assert_eq!(judge(wanted, &tensor(DType::F32, &found)).is_ok(), passes);
         }
     }
 

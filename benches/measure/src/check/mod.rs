@@ -1,10 +1,16 @@
 //! Whether an engine's outputs are the right ones.
 
 mod answers;
+mod calibration;
 mod compare;
 mod linucb;
+mod oracle;
 mod probe;
+mod ranking;
+mod rounding;
+mod store;
 mod tolerance;
+mod vacuity;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,13 +21,18 @@ use benchlab_engine::TensorView;
 use benchlab_record::{Evidence, Mismatch};
 use twox_hash::XxHash3_128;
 
-pub use answers::{Answers, Oracle};
-pub(crate) use answers::{read_set, write_set};
+pub use answers::{Answers, Source};
 pub use compare::{Deviation, Expected, compare};
 pub(crate) use compare::{poisoned_integers, views_of};
-pub use tolerance::Tolerance;
+pub use oracle::Oracle;
+pub use ranking::Scores;
+pub(crate) use store::{read_set, write_set};
+pub use tolerance::{Margin, Tolerance};
 
 use crate::failure::Failure;
+
+const LOST_SMALL_VALUES: &str = "small values came back as zeros, which the tolerance admits \
+    beside the large ones; if they do not matter, give `[tolerance]` an `absolute` above them";
 
 /// Judges the outputs of one process, and keeps the evidence.
 pub struct Checker {
@@ -43,6 +54,10 @@ impl Checker {
             mismatch_folder: None,
             evidence: Evidence::default(),
         }
+    }
+
+    pub fn has_answer_to(&self, data: usize) -> bool {
+        self.answers.has_set(data)
     }
 
     /// `moment` finishes the sentence of a mismatch, as in "after timing".
@@ -71,6 +86,9 @@ impl Checker {
             Ok(deviation) if stored.is_some() => self.evidence.merge(&Evidence {
                 worst_error: Some(deviation.share_of_allowed),
                 worst_difference: Some(deviation.difference),
+                doubt: deviation
+                    .has_lost_small_values
+                    .then(|| LOST_SMALL_VALUES.into()),
                 ..Evidence::default()
             }),
             Ok(_) => {}
@@ -112,8 +130,11 @@ fn save(folder: &Path, expected: &[Expected], outputs: &[TensorView<'_>]) -> Res
         let wanted = expected
             .iter()
             .find(|wanted| wanted.tensor().spec.name == output.spec.name);
-        if let Some(Expected::Close(tensor)) = wanted {
-            tensor_file::write_npy(&folder.join(format!("expected-{index}.npy")), tensor.view())?;
+        if let Some(wanted) = wanted.filter(|wanted| !matches!(wanted, Expected::OneOf(_))) {
+            tensor_file::write_npy(
+                &folder.join(format!("expected-{index}.npy")),
+                wanted.tensor().view(),
+            )?;
         }
     }
     Ok(())

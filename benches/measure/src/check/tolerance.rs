@@ -1,7 +1,10 @@
 //! How far an element may be from its reference.
 
-use benchlab_engine::{DType, Precision};
+use benchlab_engine::{DType, Precision, Tensor};
 use serde::{Deserialize, Serialize};
+
+/// A small element beside large ones may be off by this share of its own size.
+const SHARE_OF_SMALL_ELEMENT: f64 = 0.1;
 
 /// An element may be off by `absolute + relative * |expected| + scale * rms(expected)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +15,23 @@ pub struct Tolerance {
     /// Rounding in a long sum follows the size of its terms, not of the result. The output's root
     /// mean square stands in for that, so the default suits logits and probabilities alike.
     pub scale: f64,
+}
+
+/// What evidence about one output adds to a default tolerance, or takes from it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Margin {
+    /// Stands in for the tolerance's `scale` where that is less.
+    pub noise: f64,
+    /// The most that the rms of the errors may be, as a share of the output's.
+    pub rms: Option<f64>,
+    /// The most that any element may be off.
+    pub ceiling: Option<f64>,
+    /// Stands in for the output's rms where that is less.
+    pub least_rms: f64,
+    pub judges_small_elements: bool,
+    /// The size of each element that is judged at its own scale, and infinity for the others.
+    #[serde(skip)]
+    pub small_sizes: Option<Tensor>,
 }
 
 impl Tolerance {
@@ -33,10 +53,10 @@ impl Tolerance {
     /// f32's default would refuse. The other defaults are wider, and a user's own means what it says.
     pub(super) fn for_output(self, dtype: DType) -> Self {
         let is_default = self == Self::for_precision(Precision::F32);
-        let last_place = match dtype {
-            DType::F16 if is_default => 1.0 / 1024.0,
-            DType::Bf16 if is_default => 1.0 / 128.0,
-            _ => 0.0,
+        let last_place = if is_default {
+            coarse_last_place(dtype)
+        } else {
+            0.0
         };
         Self {
             relative: self.relative.max(last_place),
@@ -46,5 +66,41 @@ impl Tolerance {
 
     pub fn allowed(self, expected: f64, root_mean_square: f64) -> f64 {
         self.absolute + self.relative * expected.abs() + self.scale * root_mean_square
+    }
+}
+
+impl Margin {
+    pub(super) fn widen(&self, tolerance: Tolerance) -> Tolerance {
+        Tolerance {
+            scale: tolerance.scale.max(self.noise),
+            ..tolerance
+        }
+    }
+
+    /// The most that the element at `index` may be off, whatever the tolerance allows.
+    pub(super) fn limit(&self, index: usize, expected: f64, dtype: DType) -> f64 {
+        let own = self.small_sizes.as_ref().map_or(f64::INFINITY, |sizes| {
+            let sizes: &[f32] = bytemuck::cast_slice(&sizes.bytes);
+            SHARE_OF_SMALL_ELEMENT * f64::from(sizes[index])
+        });
+        let storage = coarse_last_place(dtype) * expected.abs() + least_normal(dtype);
+        self.ceiling.map_or(own, |most| most.min(own)).max(storage)
+    }
+}
+
+/// The last place of a type narrower than f32, as a share of a value.
+pub(super) fn coarse_last_place(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => 1.0 / 1024.0,
+        DType::Bf16 => 1.0 / 128.0,
+        _ => 0.0,
+    }
+}
+
+/// A device may flush anything smaller to zero.
+pub(super) fn least_normal(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => 1.0 / 16384.0,
+        _ => f32::MIN_POSITIVE.into(),
     }
 }

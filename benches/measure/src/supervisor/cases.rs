@@ -1,13 +1,14 @@
 //! From a job to its cases on this host, each either ready to run or settled without running.
 
 use anyhow::Result;
-use benchlab_engine::{Device, DeviceKind, Engine, Work};
+use benchlab_engine::{Device, DeviceKind, Work};
 use benchlab_record::{Case, Checked, Evidence, FindingResult, Outcome};
 use twox_hash::XxHash3_64;
 
+use super::process;
+use super::reference::Finder;
 use super::roster::Workers;
-use super::{DeviceLock, process};
-use crate::check::{Answers, Oracle};
+use crate::check::Answers;
 use crate::plan::{Job, Plan, Reference};
 use crate::protocol::{Reply, Request};
 
@@ -29,9 +30,8 @@ impl Ready<'_> {
     /// Whether its answers come from the same engine, in the same precision.
     pub(super) fn is_own_reference(&self) -> bool {
         let recipe = &self.job.recipe;
-        let is_same = matches!(&recipe.reference, Reference::Trusted { engine, task }
-            if engine == self.engine && task.precision == recipe.task.precision);
-        is_same && self.answers != Answers::Itself
+        matches!(&recipe.reference, Reference::Trusted { engine, task }
+            if engine == self.engine && task.precision == recipe.task.precision)
     }
 }
 
@@ -43,6 +43,7 @@ pub fn of_job<'a>(
 ) -> Result<Vec<(Case, Prospect<'a>)>> {
     let selection = &plan.run.selection;
     let mut cases = Vec::new();
+    let mut finder = Finder::new(job);
     for engine in workers
         .roster
         .engines
@@ -91,18 +92,19 @@ pub fn of_job<'a>(
                 (None, Ok(device)) => {
                     match reason_not_to_run(job, name, &device, plan, is_optimised) {
                         Some(reason) => Prospect::Settled(Outcome::Skipped { reason }),
-                        None => {
-                            let answers;
-                            (answers, case.checked) =
-                                find_answers(job, name, workers, &mut evidence.notes)?;
-                            Prospect::Ready(Box::new(Ready {
-                                job,
-                                engine: name,
-                                device,
-                                answers,
-                                evidence,
-                            }))
-                        }
+                        None => match finder.answers((name, &device), workers, &mut evidence)? {
+                            Err(outcome) => Prospect::Settled(outcome),
+                            Ok((answers, checked)) => {
+                                case.checked = checked;
+                                Prospect::Ready(Box::new(Ready {
+                                    job,
+                                    engine: name,
+                                    device,
+                                    answers,
+                                    evidence,
+                                }))
+                            }
+                        },
                     }
                 }
             };
@@ -202,87 +204,4 @@ fn reason_not_to_run(
         );
     }
     super::reason_to_skip(job, engine, device, &plan.run.selection)
-}
-
-/// The best reference that this host can give, with a note for each better one that it could not.
-fn find_answers(
-    job: &Job,
-    engine: &str,
-    workers: &mut Workers<'_>,
-    notes: &mut Vec<String>,
-) -> Result<(Answers, Checked)> {
-    let has_broken_source = |other: &dyn Engine| {
-        job.recipe.findings.iter().any(|(language, finding)| {
-            other.runs(*language) && finding.result == FindingResult::Broken
-        })
-    };
-    let own_task = || Box::new(job.recipe.task.clone());
-    let others = workers.roster.engines.iter().map(Box::as_ref);
-    let others = others.filter(|other: &&dyn Engine| {
-        other.name() != engine && job.belongs_on(*other) && !has_broken_source(*other)
-    });
-    let others = others.map(|other| (Some((other.name(), own_task())), Checked::CrossEngine));
-    let candidates: Vec<_> = match &job.recipe.reference {
-        Reference::Expected(files) => {
-            return Ok((Answers::Files(files.clone()), Checked::Expected));
-        }
-        Reference::None => return Ok((Answers::None, Checked::None)),
-        Reference::Itself => Vec::new(),
-        Reference::Builtin => vec![(None, Checked::Reference)],
-        Reference::Trusted { engine, task } => {
-            [(Some((engine.as_str(), task.clone())), Checked::Reference)]
-                .into_iter()
-                .chain(others)
-                .collect()
-        }
-        Reference::OtherEngine => others.collect(),
-    };
-    for (source, checked) in candidates {
-        let oracle = match source {
-            None => Ok(Oracle::Builtin),
-            Some((name, task)) => workers
-                .devices(name)?
-                .clone()
-                .and_then(|devices| choose(devices, None))
-                .map(|mut devices| Oracle::Engine {
-                    name: name.to_owned(),
-                    device: devices.remove(0),
-                    task,
-                }),
-        };
-        match oracle.map_or_else(
-            |reason| Ok(Err(reason)),
-            |oracle| consult(oracle, job, workers),
-        )? {
-            Ok(answers) => return Ok((answers, checked)),
-            Err(reason) if checked == Checked::Reference => {
-                notes.push(format!("the reference could not be computed: {reason}"))
-            }
-            Err(_) => {}
-        }
-    }
-    Ok((Answers::Itself, Checked::Itself))
-}
-
-fn consult(oracle: Oracle, job: &Job, workers: &Workers<'_>) -> Result<Result<Answers, String>> {
-    if let Some(answers) = oracle.cached(job)? {
-        return Ok(Ok(answers));
-    }
-    let (command, device) = match &oracle {
-        Oracle::Builtin => (workers.command("")?, None),
-        Oracle::Engine { name, device, .. } => (workers.command(name)?, Some(device)),
-    };
-    let _lock = DeviceLock::acquire(device, workers.interrupt)?;
-    let request = Request::Answer {
-        job: job.clone().into(),
-        oracle: oracle.clone(),
-    };
-    Ok(
-        match process::ask(command, &request, job.deadlines, workers.interrupt)? {
-            Reply::Outcome(outcome) => Err(outcome.reason().unwrap_or_default()),
-            _ => oracle
-                .cached(job)?
-                .ok_or_else(|| "it vanished from the cache".to_owned()),
-        },
-    )
 }

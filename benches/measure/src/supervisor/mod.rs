@@ -4,6 +4,7 @@ mod cases;
 pub mod host;
 mod lock;
 mod process;
+mod reference;
 mod roster;
 mod skipping;
 
@@ -14,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
 use benchlab_datasets::{cache, hash};
-use benchlab_record::{Header, Line, Outcome, Pass, Replicate, Runner};
+use benchlab_record::{Header, Line, Outcome, Pass, Replicate, Runner, Status};
 use jiff::Timestamp;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -26,6 +27,7 @@ pub use process::log_tail;
 pub use roster::{Roster, Workers};
 pub use skipping::reason_to_skip;
 
+use crate::check::Answers;
 use crate::lifecycle::{Visit, visits};
 use crate::plan::Plan;
 use crate::protocol::{Assignment, Reply, Request};
@@ -91,6 +93,7 @@ pub fn run(
 
     let scratch = cache::scratch()?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(plan.run.seed);
+    let mut wrong = Vec::new();
     for (round, visit) in visits(&plan.method).into_iter().enumerate() {
         // Every round has its own order, so that drift and neighbours fall on all cases alike.
         cases.shuffle(&mut random);
@@ -108,13 +111,35 @@ pub fn run(
                     log_tail: String::new(),
                 };
             }
-            let has_answer = replicate.outcome.status().has_answer();
-            if visit.is_reported || !has_answer {
+            let status = replicate.outcome.status();
+            if visit.is_reported || !status.has_answer() {
                 write(Line::Replicate(replicate.into()))?;
             }
-            surviving.extend(has_answer.then_some((id, ready)));
+            if status.has_answer() {
+                surviving.push((id, ready));
+            } else if status == Status::Wrong && plan.method.time_wrong {
+                wrong.push((id, ready));
+            }
         }
         cases = surviving;
+    }
+    for (id, mut ready) in wrong {
+        ready.answers = Answers::None;
+        ready.evidence.is_known_wrong = true;
+        // These come after the case's own replicates, some of which may have been recorded.
+        for index in plan.method.replicates..2 * plan.method.replicates {
+            let visit = Visit {
+                pass: Pass::Timing,
+                index,
+                is_reported: true,
+            };
+            let replicate = replicate(&id, &ready, visit, plan, &workers, scratch.path())?;
+            let has_answer = replicate.outcome.status().has_answer();
+            write(Line::Replicate(replicate.into()))?;
+            if !has_answer {
+                break;
+            }
+        }
     }
     Ok(())
 }
@@ -179,8 +204,8 @@ fn replicate(
     if let Outcome::Wrong(mismatch) = &mut outcome
         && ready.is_own_reference()
     {
-        mismatch.reason += "; the reference is this engine with its optimisations off, so the \
-            model may amplify rounding: give it a `[tolerance]` or lower `option.graph_optimization_level`";
+        mismatch.reason += "; the reference is this engine with its optimisations off, so an \
+            optimisation changes the answer: lower `option.graph_optimization_level`, or give a `[tolerance]`";
     }
     Ok(Replicate {
         case: id.to_owned(),

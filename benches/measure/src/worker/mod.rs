@@ -43,6 +43,14 @@ fn meet(request: Request, engines: &[Box<dyn Engine>]) -> Result<Reply, Failure>
         Request::Compile { job, engine } => find_engine(engines, &engine)?
             .compile(&job.recipe.task)
             .map(|()| Reply::Done)?,
+        Request::Load {
+            task,
+            engine,
+            device,
+            cache,
+        } => find_engine(engines, &engine)?
+            .load(&task, &device, &cache)
+            .map(|_| Reply::Done)?,
         Request::Replicate(assignment) => {
             let engine = find_engine(engines, &assignment.engine)?;
             Reply::Outcome(passes::run(&assignment, engine, &Pulse::new())?)

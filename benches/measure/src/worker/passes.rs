@@ -152,6 +152,10 @@ fn timing(
         Err(error) => return Err(error.into()),
     };
     trial.check_with_moved_inputs("after timing")?;
+    if assignment.index == 0 {
+        pulse.beat();
+        trial.check_signed_inputs()?;
+    }
 
     match device_time {
         Ok(times) => measurements.push(times),

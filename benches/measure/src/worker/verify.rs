@@ -36,6 +36,8 @@ pub(super) fn run(
     if assignment.answers != Answers::Itself {
         trial.check_with_moved_inputs("after its inputs changed")?;
         pulse.beat();
+        trial.check_signed_inputs()?;
+        pulse.beat();
     }
     let mut evidence = passes::evidence(trial);
     let Some(repeats) = assignment

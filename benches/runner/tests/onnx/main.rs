@@ -1,6 +1,7 @@
 //! Workloads of kind `onnx`: what is planned for a model, and what the real runner makes of it.
 
 mod planning;
+mod planted;
 mod running;
 
 use std::fs;

@@ -9,7 +9,7 @@ use benchlab_suite::{Catalog, Request, Suite};
 
 use crate::{Folder, VOCABULARY, declared, encoder, relu, tensor};
 
-fn plan(folder: &Folder, target: &str, settings: &[&str]) -> Result<Job, String> {
+pub(crate) fn plan(folder: &Folder, target: &str, settings: &[&str]) -> Result<Job, String> {
     let settings = settings
         .iter()
         .map(|setting| setting.parse().unwrap())

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{Folder, declared, encoder};
 
-fn has_runtime() -> bool {
+pub(crate) fn has_runtime() -> bool {
     let prepared = runtimes::prepare("ort-cpu");
     prepared
         .map_err(|error| skip::missing(&format!("ONNX Runtime ({error:#})")))
@@ -45,7 +45,7 @@ fn a_bare_text_model_with_external_weights_is_verified_in_both_precisions() {
 }
 
 #[test]
-fn a_model_that_amplifies_rounding_is_wrong_with_remedies_that_work() {
+fn a_model_that_amplifies_rounding_passes_unless_its_own_tolerance_forbids() {
     if !has_runtime() {
         return;
     }
@@ -62,12 +62,21 @@ fn a_model_that_amplifies_rounding_is_wrong_with_remedies_that_work() {
     let folder = Folder::new(&model);
 
     let (passed, printed) = verify(&folder, &["model.onnx"]);
-    assert!(!passed && printed.contains("amplify rounding"), "{printed}");
-    let plain = "option.graph_optimization_level=disable";
-    let tolerant = folder.workload("[tolerance]\nscale = 0.5");
-    for remedy in [&["model.onnx", "--set", plain][..], &[tolerant]] {
-        let (passed, printed) = verify(&folder, remedy);
-        assert!(passed, "{printed}");
+    assert!(passed, "{printed}");
+    for (tables, passes) in [
+        ("[tolerance]\nscale = 1e-4", false),
+        (
+            "[tolerance]\nscale = 1e-4\n[tolerance.f32]\nscale = 0.5",
+            true,
+        ),
+        (
+            "[tolerance]\nscale = 0.5\n[tolerance.f32]\nscale = 1e-4",
+            false,
+        ),
+        ("[tolerance.f16]\nscale = 1e-4", true),
+    ] {
+        let (passed, printed) = verify(&folder, &[folder.workload(tables)]);
+        assert_eq!(passed, passes, "{tables}: {printed}");
     }
 }
 

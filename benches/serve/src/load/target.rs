@@ -102,8 +102,8 @@ impl Target {
             let mut tensor = reply.to_tensor(OUTPUT_NAME);
             // A type that the protocol lacks arrives as bytes.
             let known = match expected.get() {
-                Some(Expected::Close(answer)) => Some(&answer.spec),
-                _ => self.output.as_ref(),
+                Some(Expected::OneOf(_)) | None => self.output.as_ref(),
+                Some(answer) => Some(&answer.tensor().spec),
             };
             if let Some(output) = known.filter(|output| reply.carries(output)) {
                 tensor.spec.clone_from(output);

@@ -11,7 +11,7 @@ use benchlab_engine::DType;
 use benchlab_engine::remote::Address;
 use benchlab_kapsl::transport::Listener;
 use benchlab_kapsl::wire::{Frame, Request, RequestHeader, Status, read_payload};
-use benchlab_measure::check::Answers;
+use benchlab_measure::check::{Answers, Source};
 use benchlab_measure::inputs;
 use benchlab_measure::plan::ExpectedOutput;
 use benchlab_measure::supervisor::Interrupt;
@@ -251,7 +251,8 @@ fn a_type_that_the_protocol_lacks_is_still_compared_with_its_reference() {
             file: hash::artifact(&path).unwrap(),
         }]
     };
-    let answers = Answers::Files((0..job.recipe.task.input_sets).map(answer).collect());
+    let files = Source::Files((0..job.recipe.task.input_sets).map(answer).collect());
+    let answers = Answers::new(files, &job, &mut record::Evidence::default()).unwrap();
     for (script, status) in [
         (
             (|_| Act::Echo) as fn(usize) -> Act,

@@ -60,7 +60,8 @@ impl ModelProto {
         Ok(fs::write(path, self.to_bytes())?)
     }
 
-    fn tensors_mut(&mut self) -> Vec<&mut TensorProto> {
+    /// Initializers and attributes, at every depth.
+    pub fn tensors_mut(&mut self) -> Vec<&mut TensorProto> {
         let mut tensors = Vec::new();
         self.graph
             .iter_mut()

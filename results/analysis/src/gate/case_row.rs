@@ -26,6 +26,9 @@ pub struct CaseRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earlier_run: Option<String>,
     pub metrics: BTreeMap<String, Estimate>,
+    /// Of a wrong case that was timed on request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_while_wrong: Option<Estimate>,
     /// By metric, how near it comes to what the probes say the device can do; for a probe, what
     /// it found.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -67,6 +70,7 @@ impl CaseRow {
             reason: summary.reason.clone(),
             earlier_run: None,
             metrics: summary.metrics.clone(),
+            latency_while_wrong: summary.latency_while_wrong.clone(),
             roofline: BTreeMap::new(),
             evidence: summary.evidence.clone(),
         }
@@ -88,6 +92,7 @@ impl CaseRow {
             reason: None,
             earlier_run: None,
             metrics: BTreeMap::new(),
+            latency_while_wrong: None,
             roofline: BTreeMap::new(),
             evidence: Evidence::default(),
         }

@@ -1,14 +1,16 @@
-//! A case that used to be measured must still be, unless the selection left it out.
+//! A case that used to be measured must still be, unless the selection left it out. So must one
+//! that used to be checked.
 
 use std::collections::{BTreeMap, HashMap};
 
 use benchlab_record::{Header, Selection, Status};
 
-use super::host_run::HostRun;
+use super::host_run::{CaseResult, HostRun};
 use super::{GateRow, Verdict};
 use crate::history::{History, MeasuredCase, Position, Source};
 
 pub(super) const PRESENCE: &str = "presence";
+const STILL_CHECKED: &str = "still-checked";
 
 pub(super) fn judge(host: &HostRun, history: &History) -> Vec<GateRow> {
     let results: HashMap<_, _> = host
@@ -83,7 +85,39 @@ pub(super) fn judge(host: &HostRun, history: &History) -> Vec<GateRow> {
         );
         GateRow::new(id, host.name, PRESENCE, verdict, detail)
     };
-    missing.into_iter().map(row).collect()
+    let results = host.results.iter();
+    let unchecked = results.filter_map(|result| lost_check(host.name, result, history));
+    missing.into_iter().map(row).chain(unchecked).collect()
+}
+
+/// Any earlier checked run counts, so that the unchecked runs since then do not hide the loss.
+fn lost_check(host: &str, result: &CaseResult, history: &History) -> Option<GateRow> {
+    let case = result.summary.case;
+    if !result.summary.is_unchecked() {
+        return None;
+    }
+    let name = |benchmark: &str| history.marks.joined_name(benchmark, host).0;
+    let benchmark = name(&case.benchmark());
+    let was_checked = |source: &&Source| {
+        let unchecked = source
+            .part
+            .as_ref()
+            .and_then(|part| part.unchecked.as_ref());
+        source.position < result.position
+            && unchecked.is_some_and(|names| names.iter().all(|one| name(one) != benchmark))
+    };
+    let newest = (history.series.iter())
+        .filter(|series| series.key.host == host && series.key.benchmark == benchmark)
+        .flat_map(|series| &series.points)
+        .map(|point| history.source(point))
+        .filter(was_checked)
+        .max_by_key(|source| source.position)?;
+    let detail = format!(
+        "was checked in {} and now has nothing to be checked against; restore its reference, or if that is meant, `benchlab mark retire` it",
+        newest.label()
+    );
+    (!history.marks.is_retired(&benchmark, host, newest))
+        .then(|| GateRow::new(&case.id(), host, STILL_CHECKED, Verdict::Fail, detail))
 }
 
 /// Whether this run's selection includes a case that the earlier selection gave.

@@ -109,6 +109,9 @@ fn judge_case(host: &str, result: &CaseResult) -> Vec<GateRow> {
 }
 
 fn parity(summary: &CaseSummary) -> Finding {
+    if let Some(doubt) = &summary.evidence.doubt {
+        return (Verdict::Inconclusive, doubt.clone());
+    }
     match (summary.case.checked, summary.evidence.worst_error) {
         (Checked::None, _) => (Verdict::Skipped, "the outputs were not checked".into()),
         (Checked::Itself, _) => (

@@ -264,6 +264,10 @@ fn value_cell(
 
 /// What stands in place of a value.
 fn status_cell(case: &CaseRow) -> Cell {
+    if let Some(latency) = &case.latency_while_wrong {
+        let time = display(latency.value, &latency.unit);
+        return Cell::new(format!("wrong, took {time}"), Tone::Bad);
+    }
     match case.status {
         Status::Measured => Cell::new("-", Tone::Faint),
         Status::Verified => case.status.to_string().into(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use benchlab_record::{Header, Part, Purpose, Selection};
+use benchlab_record::{CaseSummary, Part, Purpose, Selection};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +63,9 @@ pub struct PartFacts {
     pub selection: Selection,
     /// The host's details, as a place in [`History::contexts`](super::History::contexts).
     pub context: u32,
+    /// The benchmarks that had no answers to be checked against. Older stores do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unchecked: Option<Vec<String>>,
 }
 
 /// A later date comes from a wrong clock. The margin is for local times that were read as UTC.
@@ -167,8 +170,14 @@ impl Position {
 }
 
 impl PartFacts {
-    pub(crate) fn new(header: &Header, context: u32) -> Self {
+    pub(crate) fn new(part: &Part, context: u32) -> Self {
+        let header = &part.header;
+        let unchecked = part
+            .summaries()
+            .into_iter()
+            .filter(CaseSummary::is_unchecked);
         Self {
+            unchecked: Some(unchecked.map(|summary| summary.case.benchmark()).collect()),
             run: header.run.id.clone(),
             host: header.host.name.clone(),
             clock: header.sorts_at.map(|_| header.run.time),

@@ -90,7 +90,7 @@ pub(super) fn history_of(part: &Part, samples: &str) -> History {
         arrived: None,
         commit: header.run.project.commit.clone(),
         samples: Some(samples.to_owned()),
-        part: Some(Box::new(PartFacts::new(header, contexts.place(host)))),
+        part: Some(Box::new(PartFacts::new(part, contexts.place(host)))),
     };
     let mut history = History {
         sources: vec![source],

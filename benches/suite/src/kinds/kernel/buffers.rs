@@ -156,6 +156,29 @@ pub(super) fn inputs(
         .collect()
 }
 
+/// The places among the inputs of those that are drawn from zero up only for want of a `range`.
+pub(super) fn signed_inputs(
+    buffers: &[BufferKeys],
+    kernel: &Kernel,
+    integers_too: bool,
+) -> Vec<usize> {
+    let may_be_negative = |keys: &BufferKeys, dtype: DType| {
+        let is_drawn = keys.file.is_none() && matches!(keys.fill, None | Some(FillName::Uniform));
+        let is_signed_integer = matches!(dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64);
+        is_drawn
+            && keys.range.is_none()
+            && (dtype.is_float() || (integers_too && is_signed_integer))
+    };
+    let inputs = buffers.iter().zip(&kernel.buffers);
+    let inputs = inputs
+        .filter(|(_, buffer)| buffer.role.is_input())
+        .enumerate();
+    inputs
+        .filter(|(_, (keys, buffer))| may_be_negative(keys, buffer.spec.dtype))
+        .map(|(index, _)| index)
+        .collect()
+}
+
 /// An output, and the path of the expected file that `--save-expected` is to write for it.
 type Unrecorded = (String, PathBuf);
 

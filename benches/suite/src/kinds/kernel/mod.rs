@@ -143,6 +143,14 @@ impl Kind for KernelWorkload {
                 Reference::Expected(vec![expected])
             }
         };
+        let signed_inputs = match reference {
+            Reference::Expected(_) => Vec::new(),
+            _ => {
+                let model = self.reference.get();
+                let integers_too = model.is_some_and(KernelReference::takes_negative_integers);
+                buffers::signed_inputs(&self.keys.buffer, &kernel, integers_too)
+            }
+        };
         let mut task = Task::new(Work::Kernel(kernel), specs);
         // An expected file is the answer to one set of inputs.
         if matches!(reference, Reference::Expected(_)) || !unrecorded.is_empty() {
@@ -170,6 +178,7 @@ impl Kind for KernelWorkload {
                 .into_iter()
                 .map(|finding| (WorkKind::Wgsl, finding))
                 .collect(),
+            signed_inputs,
             unrecorded,
             notes,
             ..Recipe::new(task, inputs, reference)

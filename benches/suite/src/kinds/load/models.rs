@@ -21,7 +21,9 @@ pub(super) fn model_jobs(
         let mut job = model
             .job(place, workload, server, catalog)
             .with_context(|| format!("model `{}`", model.name(place)))?;
-        job.tolerance = workload.tolerance.unwrap_or(job.tolerance);
+        if let Some(tolerances) = workload.tolerance {
+            tolerances.apply(job.recipe.task.precision, &mut job);
+        }
         if workload.deadlines != Deadlines::default() {
             job.deadlines = workload.deadlines;
         }

@@ -6,6 +6,11 @@ use benchlab_datasets::fill::Fill;
 use benchlab_engine::DType;
 use benchlab_graph::onnx::{ModelProto, NodeProto, TensorProto};
 
+/// Not below zero, so that a logarithm or a root of one is a number.
+pub(super) const DEFAULT_FLOATS: Fill = Fill::Uniform {
+    low: 0.0,
+    high: 1.0,
+};
 /// Operators that hand on the numbers of their first input, though perhaps not all or in order.
 const PASSING: [&str; 12] = [
     "Cast",
@@ -102,8 +107,7 @@ impl<'a> Readers<'a> {
             match dtype {
                 DType::U8 => Contents::Known(between(0.0, 255.0)),
                 DType::I8 => Contents::Known(between(-128.0, 127.0)),
-                // Not below zero, so that a logarithm or a root of it is a number.
-                _ if dtype.is_float() => Contents::Known(between(0.0, 1.0)),
+                _ if dtype.is_float() => Contents::Known(DEFAULT_FLOATS),
                 _ => Contents::Guessed(between(0.0, 1.0)),
             }
         }

@@ -9,7 +9,7 @@ use benchlab_engine::TensorSpec;
 use benchlab_measure::plan::{ExpectedOutput, Input};
 use benchlab_record::AxisValue;
 
-use super::contents::{Contents, names_a_length};
+use super::contents::{Contents, DEFAULT_FLOATS, names_a_length};
 use super::keys::{InputKeys, OnnxKeys};
 use super::model::{Model, Port, Size};
 use crate::file::WorkloadFile;
@@ -34,6 +34,8 @@ pub(super) struct InputData {
     /// As the workload or a file gives it.
     pub shape: Option<Vec<Size>>,
     is_guessed: bool,
+    /// Whether it is drawn from 0 to 1 only for want of a `range`.
+    pub may_be_negative: bool,
 }
 
 /// For each input and each output of the model, its file in every data set, or none.
@@ -313,6 +315,9 @@ fn generated(port: &Port, table: Option<&InputKeys>) -> Result<InputData> {
         contents: Input::Fill(fill),
         shape,
         is_guessed,
+        may_be_negative: port.dtype.is_float()
+            && port.contents == Contents::Known(DEFAULT_FLOATS)
+            && table.is_none_or(|table| table.range.is_none() && table.value.is_none()),
     })
 }
 
@@ -337,6 +342,7 @@ fn from_files(port: &Port, paths: &[PathBuf]) -> Result<InputData> {
         ),
         shape: first_shape.map(|shape| shape.into_iter().map(Size::Fixed).collect()),
         is_guessed: false,
+        may_be_negative: false,
     })
 }
 

@@ -64,6 +64,11 @@ impl KernelReference {
         self.0.outputs.len()
     }
 
+    /// ONNX counts a negative index from the end, which no kernel is expected to do.
+    pub(crate) fn takes_negative_integers(&self) -> bool {
+        !self.0.takes_indices
+    }
+
     /// Each of the model's inputs gets as many elements as the flat buffer in its place.
     pub(crate) fn for_buffers(&self, buffers: &[TensorSpec]) -> Result<Reference> {
         let Self(model) = self;
@@ -226,7 +231,12 @@ impl OnnxWorkload {
             relative: usual.relative.max(TEST_FOLDER_RELATIVE),
             ..usual
         });
+        let is_computed = matches!(reference, Reference::Trusted { .. });
+        let signed_inputs = (0..inputs.len())
+            .filter(|&index| is_computed && data.inputs[index].may_be_negative)
+            .collect();
         Ok(Recipe {
+            signed_inputs,
             amount,
             tolerance,
             notes,

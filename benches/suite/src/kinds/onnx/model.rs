@@ -24,6 +24,8 @@ const QUANTISED: [&str; 8] = [
     "NBits",
     "Bnb4",
 ];
+/// Part of the name of every operator that takes indices.
+const INDEXING: [&str; 3] = ["Gather", "Scatter", "OneHot"];
 const RANDOM: [&str; 3] = ["Random", "Bernoulli", "Multinomial"];
 
 pub(super) struct Model {
@@ -34,6 +36,7 @@ pub(super) struct Model {
     pub outputs: Vec<String>,
     pub precision: Precision,
     pub random_node: Option<String>,
+    pub takes_indices: bool,
 }
 
 pub(super) struct Port {
@@ -160,6 +163,7 @@ impl Model {
             } else {
                 float_precision(&model, &inputs)
             },
+            takes_indices: named(&INDEXING).is_some(),
             random_node: named(&RANDOM).map(|node| node.label().to_owned()),
             inputs,
         })
