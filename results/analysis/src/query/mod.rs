@@ -1,5 +1,6 @@
 //! SQL over points, samples, runs and failures.
 
+mod literals;
 mod tables;
 
 use anyhow::{Result, anyhow, ensure};
@@ -54,7 +55,7 @@ pub fn run(store: &Store, history: &History, sql: &str) -> Result<Answer> {
     }
     context.register("failures", tables::failures(history)?);
     let mut frame = context
-        .execute(sql)
+        .execute(literals::with_decimal_points(sql).as_deref().unwrap_or(sql))
         .and_then(|plan| plan.collect())
         .map_err(|error| {
             // What follows the first paragraph is polars' own plan.
