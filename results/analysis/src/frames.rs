@@ -87,9 +87,7 @@ pub(crate) fn axes(history: &History) -> Vec<Column> {
 pub(crate) fn sources(history: &History) -> Result<DataFrame> {
     let each = || history.sources.iter();
     let indices: Vec<_> = each().map(|source| source.position.index).collect();
-    let dirty: Vec<_> = each()
-        .map(|source| source.part.as_ref().is_some_and(|part| part.dirty))
-        .collect();
+    let dirty: Vec<_> = each().map(Source::is_dirty).collect();
     Ok(DataFrame::new_infer_height(vec![
         texts("run", each().map(|source| Some(source.run()))),
         times("time", each().map(Source::time)),

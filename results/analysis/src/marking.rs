@@ -105,7 +105,8 @@ pub fn retire(history: &History) -> Result<Action> {
     })
 }
 
-/// `from` and `to` are two cases, or two workloads, whose cases are then joined one by one.
+/// `from` and `to` are two cases, or two workloads, whose cases are then joined one by one. If both
+/// end in `*`, they are the starts of names that end alike.
 pub fn join(
     history: &History,
     from: &str,
@@ -124,6 +125,10 @@ pub fn join(
     for key in keys().filter(|key| hosts.as_ref().is_none_or(|(old, _)| *old == key.host)) {
         if key.benchmark == from || key.case_id() == from {
             renames.insert(key.benchmark.clone(), new_name.to_owned());
+        } else if let Some((old, new)) = from.strip_suffix('*').zip(to.strip_suffix('*')) {
+            let renamed = (key.benchmark.strip_prefix(old)).map(|rest| format!("{new}{rest}"));
+            let renamed = renamed.filter(|name| !history.named(name).is_empty());
+            renames.extend(renamed.map(|name| (key.benchmark.clone(), name)));
         } else if let Some(rest) = key
             .case
             .as_ref()

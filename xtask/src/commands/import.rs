@@ -22,7 +22,8 @@ const NOW: &str = "now";
 /// The format is told by content: benchlab records; criterion's target/criterion; divan's output;
 /// Google Benchmark, nvbench, pytest-benchmark and hyperfine JSON; llama-bench JSON, JSON Lines,
 /// CSV and Markdown; trtexec logs and --exportTimes; github-action-benchmark's data.js; and a CSV
-/// with the columns `name` and `value`, and optionally `unit`, `date` or `index`, `commit`, `host`.
+/// with the columns `name` and `value`, and optionally `unit`, `date` or `index`, `commit`,
+/// `branch`, `host`.
 ///
 /// Importing the same results again adds nothing.
 #[derive(clap::Args)]
@@ -36,6 +37,9 @@ pub(crate) struct Args {
     /// The commit of results whose file names none
     #[arg(long)]
     commit: Option<String>,
+    /// The branch of results whose file names none. Only the baseline branch's form baselines
+    #[arg(long, env = "BENCHLAB_BRANCH", value_name = "NAME")]
+    branch: Option<String>,
     /// The host of results whose file names none, or only a machine's own name
     #[arg(long)]
     host: Option<String>,
@@ -129,6 +133,7 @@ impl Args {
         });
         Ok(Options {
             commit: self.commit.clone(),
+            branch: self.branch.clone().filter(|name| !name.is_empty()),
             host: self.host.clone(),
             time: time.transpose()?,
             time_is_now: self.time.as_deref() == Some(NOW),

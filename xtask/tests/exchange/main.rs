@@ -7,6 +7,7 @@ mod nights;
 mod report;
 #[path = "../support/mod.rs"]
 mod support;
+mod verdicts;
 
 use std::path::{Path, PathBuf};
 

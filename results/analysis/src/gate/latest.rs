@@ -28,6 +28,7 @@ pub fn judge_store(
         ..Filter::default()
     };
     let mut history = store.history(&times, Depth::Contexts)?;
+    let with_trials = history.with_imported_trials(settings.branch.as_deref());
     history.keep_baseline(settings.branch.as_deref());
     let run = run.map(|run| history.find_run(run)).transpose()?;
     let places = match &run {
@@ -38,14 +39,15 @@ pub fn judge_store(
     let gate = HistoryGate::new(&history, settings);
     let is_named = !filter.selector.names.is_empty();
 
-    let picks = Picks::new(&history, &places, Order::Dates, branch);
+    let candidates = with_trials.as_ref().unwrap_or(&history);
+    let picks = Picks::new(candidates, &places, Order::Dates, branch);
     let mut judgement = Judgement::of_picks(&picks, store, &gate, is_named);
     judgement.note_stale(&picks);
     judgement.require_hosts(&history, filter);
     judgement.keep(&filter.selector);
     // An old record that is imported late cannot be told from a new one with a wrong date.
     if !places.is_sorted_by_key(|place| history.sources[*place as usize].arrival()) {
-        let mut late = Picks::new(&history, &places, Order::Arrival, branch);
+        let mut late = Picks::new(candidates, &places, Order::Arrival, branch);
         late.drop_judged(&picks);
         let mut late = Judgement::of_picks(&late, store, &gate, is_named);
         late.keep(&filter.selector);

@@ -20,6 +20,8 @@ pub(super) enum Order {
 }
 
 pub(super) struct Picks<'a> {
+    /// What they were picked from.
+    pub history: &'a History,
     /// The parts of each host's newest run.
     pub newest: Vec<&'a Source>,
     /// Those of each run that may have a case which no later one has.
@@ -62,6 +64,7 @@ impl<'a> Picks<'a> {
         let recent = places.iter().filter(|place| is_fresh[**place as usize]);
         let recent: Vec<_> = recent.map(source).collect();
         let mut picks = Self {
+            history,
             earlier: earlier::runs(&recent, &newest, branch),
             newest,
             silent_hosts,
@@ -69,7 +72,7 @@ impl<'a> Picks<'a> {
             failures: BTreeSet::new(),
             stale_series: 0,
         };
-        picks.add_imported(history, places, &is_fresh);
+        picks.add_imported(places, &is_fresh, branch);
         picks
     }
 
@@ -85,7 +88,8 @@ impl<'a> Picks<'a> {
     }
 
     /// Other tools' series do not come in runs, so each is judged at its own newest point.
-    fn add_imported(&mut self, history: &'a History, places: &[u32], is_fresh: &[bool]) {
+    fn add_imported(&mut self, places: &[u32], is_fresh: &[bool], branch: Option<&str>) {
+        let history = self.history;
         let mut ranks = vec![None; history.sources.len()];
         for (rank, place) in places.iter().enumerate() {
             ranks[*place as usize] = Some(rank as u32);
@@ -115,21 +119,28 @@ impl<'a> Picks<'a> {
         if history.failures.is_empty() {
             return;
         }
-        // A failure does not go stale: only a newer result or a mark ends it.
         let mut last_values = HashMap::new();
         for (Series { key, .. }, point) in history.series.iter().zip(last_points) {
-            let last = last_values.entry((&key.benchmark, &key.host)).or_default();
-            *last = point.and_then(|point| rank(point.source)).max(*last);
+            for metric in [None, Some(&key.metric)] {
+                let name = (&key.benchmark, &key.host, metric);
+                let last = last_values.entry(name).or_default();
+                *last = point.and_then(|point| rank(point.source)).max(*last);
+            }
         }
         let stands = |failure: &&Failure| {
             let Failure {
                 benchmark,
                 host,
+                metric,
                 source,
                 ..
             } = failure;
-            let last_value = last_values.get(&(benchmark, host)).copied().flatten();
-            rank(*source).is_some()
+            let last_value = last_values.get(&(benchmark, host, metric.as_ref()));
+            let last_value = last_value.copied().flatten();
+            // Only a newer result or a mark ends a failure on the baseline branch.
+            let never_fades = history.sources[*source as usize].forms_baseline(branch);
+            (never_fades || is_fresh[*source as usize])
+                && rank(*source).is_some()
                 && rank(*source) >= last_value
                 && counts(benchmark, host, *source)
         };

@@ -104,7 +104,12 @@ fn merge_sources(pieces: &mut [History]) -> (Vec<Source>, Vec<Vec<u32>>) {
         source.position.added = first_added[&source.batch];
     }
     let order = |a: &Source, b: &Source| {
-        (a.position, a.batch, &a.commit).cmp(&(b.position, b.batch, &b.commit))
+        (a.position, a.batch, &a.commit, &a.imported).cmp(&(
+            b.position,
+            b.batch,
+            &b.commit,
+            &b.imported,
+        ))
     };
     // Of two stores' copies of one source, that which arrived first stands, as its marks expect.
     all.sort_by(|a, b| order(&a.0, &b.0).then(a.0.arrived.cmp(&b.0.arrived)));

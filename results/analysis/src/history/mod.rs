@@ -1,6 +1,7 @@
 //! Everything that a store knows about series, in memory.
 
 mod code;
+mod imported;
 mod mark;
 mod marks;
 mod merge;
@@ -17,6 +18,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 pub(crate) use code::is_hash;
+pub use imported::{ImportFacts, Omission};
 pub use mark::{AcceptedLevel, Action, Mark, RetiredCase, Variant};
 pub(crate) use marks::Marks;
 pub(crate) use merge::Contexts;
@@ -87,24 +89,25 @@ impl History {
         self.drop_set_aside();
         self.remeasured = Remeasured::collect(self);
         self.keep_sources(|source| source.forms_baseline(branch.as_deref()));
+        self.pool_samples();
     }
 
     /// The configured one, else `main` or `master` if either was measured, else the first measured.
     pub fn baseline_branch<'a>(&'a self, configured: Option<&'a str>) -> Option<&'a str> {
-        let is_full = |source: &&Source| source.purpose() == Purpose::Measure;
-        let branches = || {
-            self.sources
-                .iter()
-                .filter(is_full)
-                .filter_map(Source::branch)
-                .filter(|branch| *branch != DETACHED)
-        };
+        let full = || (self.sources.iter()).filter(|source| source.purpose() == Purpose::Measure);
         let usual = || {
             USUAL_BRANCHES
                 .into_iter()
-                .find(|usual| branches().any(|branch| branch == *usual))
+                .find(|usual| full().any(|source| source.branch() == Some(usual)))
         };
-        configured.or_else(usual).or_else(|| branches().next())
+        // After imports that name no branch, the first that does is likely a pull request's, so
+        // only the very first import can choose.
+        let first = || {
+            let measured = full().filter(|source| source.part.is_some());
+            let mut branches = measured.chain(full().take(1)).filter_map(Source::branch);
+            branches.find(|branch| *branch != DETACHED)
+        };
+        configured.or_else(usual).or_else(first)
     }
 
     /// A resumed run stores a host's part again, whole, and only the last attempt counts.

@@ -52,6 +52,9 @@ pub struct Failure {
     pub source: u32,
     pub benchmark: String,
     pub host: String,
+    /// The one metric that has no value, where its benchmark's others may have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metric: Option<String>,
     pub status: Status,
     pub reason: String,
 }

@@ -6,6 +6,8 @@ use benchlab_record::{CaseSummary, Part, Purpose, Selection};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::ImportFacts;
+
 /// What stood around a measurement and seldom changes: driver, libraries, hashes, the host.
 pub type Context = BTreeMap<String, String>;
 
@@ -29,6 +31,9 @@ pub struct Source {
     /// Absent for an import.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<Box<PartFacts>>,
+    /// Present only for an import that has any such facts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Box<ImportFacts>>,
 }
 
 /// Orders sources: by time, then index, then as they were added.
@@ -103,11 +108,13 @@ impl Source {
             ..
         } = self.position;
         let is_bare = time.is_none() && index.is_none() && self.commit.is_none();
+        let is_sample = self.imported.as_ref().is_some_and(|facts| facts.is_sample)
+            || (time.is_some() && self.commit.is_some());
         let moment = (
             time,
             index,
             &self.commit,
-            repeat,
+            if is_sample { 0 } else { repeat },
             is_bare.then_some(self.batch),
         );
         format!("import-{}", super::short_hash(&moment))
@@ -134,7 +141,16 @@ impl Source {
     }
 
     pub fn branch(&self) -> Option<&str> {
-        self.part.as_ref()?.branch.as_deref()
+        match &self.part {
+            Some(part) => part.branch.as_deref(),
+            None => self.imported.as_ref()?.branch.as_deref(),
+        }
+    }
+
+    /// Whether tracked files differed from the commit.
+    pub fn is_dirty(&self) -> bool {
+        self.part.as_ref().is_some_and(|part| part.dirty)
+            || self.imported.as_ref().is_some_and(|facts| facts.dirty)
     }
 
     /// Imported points count as measured.
@@ -146,10 +162,8 @@ impl Source {
 
     /// Whether it measured a clean tree in full, on `branch` or on no known branch.
     pub fn forms_baseline(&self, branch: Option<&str>) -> bool {
-        self.part.as_ref().is_none_or(|part| {
-            let on_branch = part.branch.is_none() || part.branch.as_deref() == branch;
-            part.purpose == Purpose::Measure && !part.dirty && on_branch
-        })
+        let on_branch = self.branch().is_none() || self.branch() == branch;
+        self.purpose() == Purpose::Measure && !self.is_dirty() && on_branch
     }
 }
 

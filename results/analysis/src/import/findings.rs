@@ -1,22 +1,25 @@
 //! What a format has found in one file, and what it has left.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use benchlab_record::{Direction, Part};
+use benchlab_record::privacy::without_home;
+use benchlab_record::{Direction, Part, Status};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Options;
 use super::reading::Reading;
 use super::spelling::date::parse_time;
-use super::spelling::{self, excerpt, unit::Unit};
-use crate::history::SeriesKey;
+use super::spelling::{self, direction, excerpt, unit::Unit};
+use crate::history::{Failure, ImportFacts, SeriesKey};
 use crate::store::{Imported, Moment, MomentId, SeriesId};
 
 /// The host of results whose file names none.
 const UNNAMED_HOST: &str = "imported";
 const LONGEST_NAME: usize = 4096;
+/// Coarse clocks give zero for a benchmark that mostly waits.
+pub(super) const CPU_TIME: &str = "cpu-time";
 
 pub(super) struct Findings<'a> {
     pub options: &'a Options,
@@ -26,9 +29,13 @@ pub(super) struct Findings<'a> {
     /// Those with a value.
     pub benchmarks: BTreeSet<String>,
     pub failures: Vec<Failed>,
+    /// Rows without a value, which are stored and are no failures.
+    pub blanks: usize,
     pub left: Vec<Left>,
+    pub guessed: Vec<Left>,
     /// Whether anything came without a time or an index to order it by.
     pub has_undated: bool,
+    guessed_series: BTreeSet<String>,
 }
 
 /// What was measured, where and when, as far as the file says.
@@ -41,10 +48,20 @@ pub(super) struct Subject {
     pub commit: Option<String>,
     /// That of the measuring tool, which gives way to `--commit`.
     pub tool_commit: Option<String>,
+    /// A branch that the file does not name comes from `--branch`.
+    pub facts: ImportFacts,
     /// A name that somebody chose for the host.
     pub host: Option<String>,
     /// The machine's own name, which gives way to `--host` because CI changes it every night.
     pub node: Option<String>,
+}
+
+/// Why there is no value.
+pub(super) struct Breakdown {
+    /// Absent if the whole benchmark is concerned.
+    pub metric: Option<String>,
+    pub status: Status,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -62,10 +79,6 @@ pub struct Left {
     pub examples: Vec<String>,
 }
 
-/// Numbers the second and later uses of a name within one run, so that they stay separate series.
-#[derive(Default)]
-pub(super) struct Names(HashMap<String, usize>);
-
 impl<'a> Findings<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
         Self {
@@ -74,8 +87,11 @@ impl<'a> Findings<'a> {
             part: None,
             benchmarks: BTreeSet::new(),
             failures: Vec::new(),
+            blanks: 0,
             left: Vec::new(),
+            guessed: Vec::new(),
             has_undated: false,
+            guessed_series: BTreeSet::new(),
         }
     }
 
@@ -88,13 +104,16 @@ impl<'a> Findings<'a> {
             mut samples,
             mean,
         } = reading;
+        if let Some(reason) = fault(&metric, &unit, value * unit.scale) {
+            self.add_failure(subject, &reason);
+            return Ok(());
+        }
         let interval = interval.map(|(low, high)| (low * unit.scale, high * unit.scale));
         let value = value * unit.scale;
         samples.iter_mut().for_each(|sample| *sample *= unit.scale);
-        let is_finite = value.is_finite() && samples.iter().all(|sample| sample.is_finite());
         ensure!(
-            is_finite,
-            "the {metric} of `{}` is not a finite number",
+            samples.iter().all(|sample| sample.is_finite()),
+            "a sample of the {metric} of `{}` is not a finite number",
             excerpt(&subject.benchmark)
         );
         let (series, moment) = (self.series(subject, &metric, &unit)?, self.moment(subject));
@@ -115,21 +134,32 @@ impl<'a> Findings<'a> {
     }
 
     pub(super) fn add_failure(&mut self, subject: &Subject, reason: &str) {
-        self.fail(subject, reason, false);
+        self.fail(subject, Breakdown::whole(reason), false);
     }
 
     /// One that keeps its place among the points of its moment.
-    pub(super) fn add_failed_row(&mut self, subject: &Subject, reason: &str) {
-        self.fail(subject, reason, true);
+    pub(super) fn add_failed_row(&mut self, subject: &Subject, breakdown: Breakdown) {
+        self.fail(subject, breakdown, true);
     }
 
-    fn fail(&mut self, subject: &Subject, reason: &str, in_turn: bool) {
-        let benchmark = spelling::name(&subject.benchmark).into_owned();
-        let (host, moment) = (self.host(subject), self.moment(subject));
-        self.imported
-            .failure(&benchmark, &host, moment, reason, in_turn);
-        let reason = reason.to_owned();
-        self.failures.push(Failed { benchmark, reason });
+    fn fail(&mut self, subject: &Subject, breakdown: Breakdown, in_turn: bool) {
+        let failure = Failure {
+            source: self.moment(subject).0,
+            benchmark: spelling::name(&subject.benchmark).into_owned(),
+            host: self.host(subject),
+            metric: filled(&breakdown.metric),
+            status: breakdown.status,
+            reason: without_home(&breakdown.reason),
+        };
+        if failure.status.is_failure() {
+            self.failures.push(Failed {
+                benchmark: failure.benchmark.clone(),
+                reason: failure.reason.clone(),
+            });
+        } else {
+            self.blanks += 1;
+        }
+        self.imported.failure(failure, in_turn);
     }
 
     pub(super) fn skip(&mut self, subject: &Subject) {
@@ -138,6 +168,10 @@ impl<'a> Findings<'a> {
 
     pub(super) fn leave(&mut self, what: &'static str, example: &str) {
         Left::note(&mut self.left, what, &excerpt(example));
+    }
+
+    pub(super) fn guess(&mut self, what: &'static str, example: &str) {
+        Left::note(&mut self.guessed, what, &excerpt(example));
     }
 
     /// A tool's time stamp. One that cannot be read is no reason to lose the results.
@@ -166,13 +200,18 @@ impl<'a> Findings<'a> {
             "the name `{}` is longer than the limit of {LONGEST_NAME} bytes",
             excerpt(&benchmark)
         );
+        let direction = if unit.is_direction_open {
+            self.guess_direction(&benchmark, metric, unit)
+        } else {
+            unit.direction
+        };
         let key = SeriesKey {
             device: filled(&subject.device),
             ..SeriesKey::imported(
                 &benchmark,
                 &spelling::name(metric),
                 &unit.name,
-                unit.direction,
+                direction,
                 &self.host(subject),
             )
         };
@@ -184,11 +223,32 @@ impl<'a> Findings<'a> {
         let time = subject.time.or(self.options.time);
         self.has_undated |= time.is_none() && subject.index.is_none();
         let commit = [&subject.commit, &self.options.commit, &subject.tool_commit];
+        let branch = [&subject.facts.branch, &self.options.branch];
         self.imported.moment(Moment {
             time,
             index: subject.index,
             commit: commit.into_iter().find_map(filled),
+            facts: ImportFacts {
+                branch: branch.into_iter().find_map(filled),
+                ..subject.facts
+            },
         })
+    }
+
+    fn guess_direction(&mut self, benchmark: &str, metric: &str, unit: &Unit) -> Direction {
+        let names = [metric, &unit.name, benchmark];
+        let suggested = names.into_iter().find_map(direction::suggested_by);
+        let what = match suggested {
+            Some(Direction::HigherIsBetter) => "higher is better, from the name",
+            Some(_) => "lower is better, from the name",
+            None => "lower is better, since neither unit nor name says (set a `direction`)",
+        };
+        // A history names each of its series once for every run.
+        let example = excerpt(&format!("{benchmark} {metric}"));
+        if self.guessed_series.insert(example.clone()) {
+            self.guess(what, &example);
+        }
+        suggested.unwrap_or(Direction::LowerIsBetter)
     }
 
     fn host(&self, subject: &Subject) -> String {
@@ -208,6 +268,23 @@ impl Subject {
         Self {
             benchmark: benchmark.to_owned(),
             ..self.clone()
+        }
+    }
+}
+
+impl Breakdown {
+    pub(super) fn whole(reason: &str) -> Self {
+        Self {
+            metric: None,
+            status: Status::Crashed,
+            reason: reason.to_owned(),
+        }
+    }
+
+    pub(super) fn of_metric(metric: Option<&str>, reason: &str) -> Self {
+        Self {
+            metric: metric.map(str::to_owned),
+            ..Self::whole(reason)
         }
     }
 }
@@ -233,16 +310,17 @@ impl Left {
     }
 }
 
-impl Names {
-    pub(super) fn distinct(&mut self, name: String) -> String {
-        let uses = self.0.entry(name.clone()).or_default();
-        *uses += 1;
-        if *uses == 1 {
-            name
-        } else {
-            format!("{name} #{uses}")
-        }
-    }
+/// Why no working benchmark could have given this value.
+pub(super) fn fault(metric: &str, unit: &Unit, value: f64) -> Option<String> {
+    let is_judged = unit.is_judged();
+    let is_time = || unit.is_time() || (unit.name.is_empty() && direction::names_a_time(metric));
+    let problem = match value {
+        _ if !value.is_finite() => "not a finite number",
+        0.0 if is_judged && is_time() && metric != CPU_TIME => "zero, which no time can be",
+        ..0.0 if is_judged && is_time() => "negative, which no time can be",
+        _ => return None,
+    };
+    Some(format!("its {metric} is {problem}"))
 }
 
 fn filled(text: &Option<String>) -> Option<String> {

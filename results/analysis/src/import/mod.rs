@@ -3,6 +3,7 @@
 mod findings;
 mod formats;
 mod reading;
+mod repeats;
 mod source;
 mod spelling;
 mod summary;
@@ -25,6 +26,7 @@ use formats::criterion;
 use source::Source;
 pub use spelling::date::{DateOrder, parse_time};
 pub use spelling::number::DecimalMark;
+pub(crate) use spelling::unit::Unit;
 pub use summary::{Refused, Summary, Taken};
 use walk::Input;
 
@@ -32,6 +34,7 @@ use walk::Input;
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub commit: Option<String>,
+    pub branch: Option<String>,
     pub host: Option<String>,
     pub time: Option<Timestamp>,
     /// Whether `time` is that of the import, and so does not tell one import from another.
@@ -175,6 +178,8 @@ impl<'a> File<'a> {
             benchmarks,
             failures,
             left,
+            guessed,
+            blanks,
             has_undated,
             ..
         } = self.findings;
@@ -191,10 +196,12 @@ impl<'a> File<'a> {
             format: self.format,
             benchmarks: benchmarks.len(),
             points,
+            blanks,
             added: 0,
             undated: has_undated,
             failures,
             left,
+            guessed,
         };
         (taken, offer)
     }

@@ -26,12 +26,16 @@ pub struct Taken {
     /// Distinct names with a value.
     pub benchmarks: usize,
     pub points: usize,
-    /// The points and failures that the store did not have.
+    /// Rows without a value.
+    pub blanks: usize,
+    /// The points, failures and blanks that the store did not have.
     pub added: usize,
     /// Whether some points have neither a time nor an index.
     pub undated: bool,
     pub failures: Vec<Failed>,
     pub left: Vec<Left>,
+    /// What the file left open, and what was assumed.
+    pub guessed: Vec<Left>,
 }
 
 #[derive(Debug, Serialize)]
@@ -55,12 +59,7 @@ impl Summary {
             .for_each(|left| left.describe(&mut document));
         document.gap();
         let added: usize = self.files.iter().map(|file| file.added).sum();
-        let known = self
-            .files
-            .iter()
-            .map(|file| file.points + file.failures.len())
-            .sum::<usize>()
-            - added;
+        let known = self.files.iter().map(Taken::results).sum::<usize>() - added;
         let total = format!(
             "Added {} from {}",
             count(added, "result"),
@@ -80,6 +79,10 @@ impl Summary {
 }
 
 impl Taken {
+    fn results(&self) -> usize {
+        self.points + self.failures.len() + self.blanks
+    }
+
     fn describe(&self, document: &mut Document) {
         let mut parts = vec![
             self.format.to_owned(),
@@ -91,9 +94,7 @@ impl Taken {
         }
         match self.added {
             0 => parts.push("nothing new".to_owned()),
-            added if added < self.points + self.failures.len() => {
-                parts.push(format!("{added} new"))
-            }
+            added if added < self.results() => parts.push(format!("{added} new")),
             _ => {}
         }
         document.line(format!("{}: {}", self.path, parts.join(", ")));
@@ -105,6 +106,9 @@ impl Taken {
             );
         }
         self.left.iter().for_each(|left| left.describe(document));
+        for guess in &self.guessed {
+            document.item(Cell::new("guessed", Tone::Warning), guess.to_string());
+        }
     }
 }
 

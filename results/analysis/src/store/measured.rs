@@ -24,6 +24,8 @@ impl Store {
 
     /// For a part that has just been measured. Once this returns, no crash can lose it.
     pub fn append(&self, part: &Part) -> Result<()> {
+        let hidden = benchlab_record::privacy::hiding_home(part)?;
+        let part = hidden.as_ref().unwrap_or(part);
         // The points go last: readers find a part through them, so it appears whole or not at all.
         self.add_points(&self.add_samples(part)?)
     }
@@ -91,6 +93,7 @@ pub(super) fn history_of(part: &Part, samples: &str) -> History {
         commit: header.run.project.commit.clone(),
         samples: Some(samples.to_owned()),
         part: Some(Box::new(PartFacts::new(part, contexts.place(host)))),
+        imported: None,
     };
     let mut history = History {
         sources: vec![source],
@@ -106,6 +109,7 @@ pub(super) fn history_of(part: &Part, samples: &str) -> History {
                 source: 0,
                 benchmark: summary.case.benchmark(),
                 host: header.host.name.clone(),
+                metric: None,
                 status: summary.status,
                 reason: reason.unwrap_or_default().to_owned(),
             });

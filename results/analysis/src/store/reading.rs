@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::backend::Entry;
+use super::imported::prefixes;
 use super::{Damage, Depth, FORMAT, Store, name, parquet, points_file, samples_file};
 use crate::history::{Action, Filter, History, Mark};
 
@@ -37,7 +38,9 @@ impl Store {
             .damage
             .extend(cut_short.map(|entry| self.damage(&entry.path, super::ALTERED)));
         history.drop_superseded();
-        history.apply_marks(History::marks_in_force(marks));
+        let mut marks = History::marks_in_force(marks);
+        marks.iter_mut().for_each(prefixes::convert_levels);
+        history.apply_marks(marks);
         history.narrow(filter);
         Ok(history)
     }
@@ -105,6 +108,7 @@ impl Store {
             let mut fresh = self.list(name::POINTS)?;
             fresh.retain(|entry| seen.insert(entry.path.clone()));
             if fresh.is_empty() && listing > 0 {
+                pieces.iter_mut().for_each(prefixes::convert_series);
                 return Ok(History {
                     damage,
                     ..History::merge(pieces)

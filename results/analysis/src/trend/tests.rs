@@ -28,6 +28,7 @@ fn trend(values: impl IntoIterator<Item = f64>) -> SeriesTrend {
             commit: None,
             samples: None,
             part: None,
+            imported: None,
         }
     };
     let key = SeriesKey::imported("name", "time", "ns", Direction::LowerIsBetter, "host");

@@ -5,8 +5,9 @@ use benchlab_record::metric;
 use benchlab_record::units::{self, Quantity};
 
 use super::Format;
-use crate::import::findings::{Findings, Names, Subject};
+use crate::import::findings::{Findings, Subject};
 use crate::import::reading::Reading;
+use crate::import::repeats::Run;
 use crate::import::source::Source;
 use crate::import::spelling::{excerpt, unit::Unit};
 
@@ -31,7 +32,9 @@ struct Row<'a> {
 struct Tree {
     /// The column at which the current heading's own line starts, where the output was indented.
     margin: usize,
+    /// The program, as the heading names it, and then the branches of the tree.
     path: Vec<String>,
+    run: Run,
     /// The benchmark that counter and allocation rows belong to.
     subject: Option<Subject>,
     /// Such as `max alloc`, for the two rows after it.
@@ -45,39 +48,40 @@ fn is_heading(line: &str) -> bool {
 }
 
 fn read(source: &Source, findings: &mut Findings) -> Result<()> {
-    let mut names = Names::default();
     let mut tree = None::<Tree>;
     for (index, line) in source.text.lines().enumerate() {
         if is_heading(line) {
-            tree.iter_mut().for_each(|tree| tree.give_up(findings));
+            tree.map_or(Ok(()), |tree| tree.finish(findings))?;
             let margin = line
                 .chars()
                 .take_while(|&character| character == ' ')
                 .count();
+            // Two programs of one project may each have a benchmark of the same name.
+            let program = line.split("fastest").next().unwrap_or_default();
             tree = Some(Tree {
                 margin,
+                path: vec![program.trim().to_owned()],
                 ..Tree::default()
             });
         } else if let Some(tree) = &mut tree {
-            tree.read_line(line, &mut names, findings)
+            tree.read_line(line, findings)
                 .with_context(|| format!("line {}", index + 1))?;
         }
     }
-    tree.iter_mut().for_each(|tree| tree.give_up(findings));
-    Ok(())
+    tree.map_or(Ok(()), |tree| tree.finish(findings))
 }
 
 impl Tree {
-    fn read_line(&mut self, line: &str, names: &mut Names, findings: &mut Findings) -> Result<()> {
+    fn read_line(&mut self, line: &str, findings: &mut Findings) -> Result<()> {
         let row = Row::new(line);
         let start = row.as_ref().map_or(line, |row| row.start);
         let rest = start.trim_start_matches(['│', ' ']);
         let Some(label) = rest.strip_prefix("├─ ").or(rest.strip_prefix("╰─ ")) else {
-            return row.map_or(Ok(()), |row| self.read_figures(rest, &row, findings));
+            return row.map_or(Ok(()), |row| self.read_figures(rest, &row));
         };
         self.give_up(findings);
         let column = start[..start.len() - rest.len()].chars().count();
-        let depth = column.saturating_sub(self.margin) / INDENT;
+        let depth = 1 + column.saturating_sub(self.margin) / INDENT;
         ensure!(
             depth <= self.path.len(),
             "a branch of the tree is missing above this line"
@@ -94,31 +98,32 @@ impl Tree {
             (None, _) => label.split("  ").next().unwrap_or(label),
         };
         self.path.push(name.trim().to_owned());
-        let mut subject = || Subject::named(&names.distinct(self.path.join("/")));
+        let subject = || Subject::named(self.path.join("/").trim_start_matches('/'));
         match row {
             _ if ignored.is_some() => findings.skip(&subject()),
             Some(row) if row.median.is_empty() => {}
-            Some(row) => self.add_time(subject(), &row, findings)?,
+            Some(row) => self.add_time(subject(), &row)?,
             None => self.unfinished = Some(subject()),
         }
         Ok(())
     }
 
-    fn add_time(&mut self, subject: Subject, row: &Row, findings: &mut Findings) -> Result<()> {
+    fn add_time(&mut self, subject: Subject, row: &Row) -> Result<()> {
         let time = |text| match quantity(text)? {
             Quantity { value, unit } if unit == units::NANOSECONDS => Ok(value),
             _ => bail!("`{}` is not a time", excerpt(text)),
         };
         let reading = Reading::new(metric::LATENCY, &Unit::new("ns"), time(row.median)?);
-        findings.add(&subject, reading.with_mean(Some(time(row.mean)?)))?;
+        self.run
+            .add(&subject, reading.with_mean(Some(time(row.mean)?)));
         self.subject = Some(subject);
         Ok(())
     }
 
     /// A row without a name: a counter, allocations, or times that the benchmark's output displaced.
-    fn read_figures(&mut self, first: &str, row: &Row, findings: &mut Findings) -> Result<()> {
+    fn read_figures(&mut self, first: &str, row: &Row) -> Result<()> {
         if let Some(subject) = self.unfinished.take() {
-            return self.add_time(subject, row, findings);
+            return self.add_time(subject, row);
         }
         if row.median.is_empty() {
             self.allocation = first.strip_suffix(':').map(|kind| kind.replace(' ', "-"));
@@ -131,13 +136,19 @@ impl Tree {
         };
         let reading = match &self.allocation {
             Some(kind) if unit.is_empty() => {
-                Reading::new(&format!("{kind}.count"), &Unit::new(""), value)
+                Reading::new(&format!("{kind}.count"), &Unit::cost(), value)
             }
             Some(kind) => Reading::new(&format!("{kind}.size"), &Unit::new(&unit), value),
             None => counter(value, &unit)
                 .with_context(|| format!("`{}` is not a counter", excerpt(row.median)))?,
         };
-        findings.add(subject, reading)
+        self.run.add(subject, reading);
+        Ok(())
+    }
+
+    fn finish(mut self, findings: &mut Findings) -> Result<()> {
+        self.give_up(findings);
+        self.run.finish(findings)
     }
 
     fn give_up(&mut self, findings: &mut Findings) {
@@ -170,21 +181,14 @@ fn quantity(text: &str) -> Result<Quantity> {
     Quantity::parse(minutes.as_deref().unwrap_or(text)).map_err(anyhow::Error::msg)
 }
 
-/// The multiple changes with the value, so it is taken out to keep one series.
 fn counter(value: f64, unit: &str) -> Option<Reading> {
-    let kinds = [
-        ("B/s", "bandwidth", "bytes/s"),
-        ("item/s", metric::THROUGHPUT, "items/s"),
-        ("char/s", "throughput.characters", "characters/s"),
-        ("Hz", "throughput.cycles", "Hz"),
-    ];
-    kinds.into_iter().find_map(|(suffix, name, stored)| {
-        let multiple = units::bytes_in(&format!("{}B", unit.strip_suffix(suffix)?));
-        let multiple = multiple.unwrap_or(if unit.starts_with("Pi") {
-            1024_f64.powi(5)
-        } else {
-            1e15
-        });
-        Some(Reading::new(name, &Unit::new(stored), value * multiple))
-    })
+    let unit = Unit::new(unit);
+    let (name, stored) = match unit.name.as_str() {
+        "bytes/s" => ("bandwidth", "bytes/s"),
+        "item/s" => (metric::THROUGHPUT, "items/s"),
+        "char/s" => ("throughput.characters", "characters/s"),
+        "Hz" => ("throughput.cycles", "Hz"),
+        _ => return None,
+    };
+    Some(Reading::new(name, &Unit::new(stored), value * unit.scale))
 }

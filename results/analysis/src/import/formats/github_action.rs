@@ -8,8 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Format;
-use crate::import::findings::{Findings, Names, Subject};
+use crate::history::{ImportFacts, Omission};
+use crate::import::findings::{Findings, Subject};
 use crate::import::reading::Reading;
+use crate::import::repeats;
 use crate::import::source::Source;
 use crate::import::spelling::unit::Unit;
 
@@ -69,9 +71,13 @@ fn add_run(suite: &str, run: &Run, findings: &mut Findings) -> Result<()> {
     let shared = Subject {
         time: findings.time(Some(&super::text_of(date))),
         commit: run.commit["id"].as_str().map(str::to_owned),
+        facts: ImportFacts::omitting(match run.tool.as_deref() {
+            Some("pytest") => Omission::Failure,
+            _ => Omission::Doubt,
+        }),
         ..Subject::default()
     };
-    let mut names: BTreeMap<_, Names> = BTreeMap::new();
+    let mut results = repeats::Run::default();
     for bench in &run.benches {
         // For Go the action leaves the line's other figures in the unit, after a tab.
         let unit = bench
@@ -89,8 +95,7 @@ fn add_run(suite: &str, run: &Run, findings: &mut Findings) -> Result<()> {
             DEFAULT_SUITE => bench.name.clone(),
             _ => format!("{suite}/{}", bench.name),
         };
-        let names = names.entry(unit.name.clone()).or_default();
-        let subject = shared.renamed(&names.distinct(name));
+        let subject = shared.renamed(&name);
         if !bench.range.is_null() {
             findings.leave(
                 "ranges, whose meaning differs from tool to tool",
@@ -98,9 +103,9 @@ fn add_run(suite: &str, run: &Run, findings: &mut Findings) -> Result<()> {
             );
         }
         match super::number_of(&bench.value) {
-            Some(value) => findings.add(&subject, Reading::new(metric, &unit, value))?,
+            Some(value) => results.add(&subject, Reading::new(metric, &unit, value)),
             None => findings.add_failure(&subject, &format!("its value is {}", bench.value)),
         }
     }
-    Ok(())
+    results.finish(findings)
 }

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Format;
-use crate::import::findings::{Findings, Subject};
+use crate::import::findings::{CPU_TIME, Findings, Subject};
 use crate::import::reading::Reading;
 use crate::import::source::Source;
-use crate::import::spelling::unit::Unit;
+use crate::import::spelling::{direction, unit::Unit};
 
 pub(super) const FORMAT: Format = Format {
     name: "google-benchmark",
@@ -154,7 +154,14 @@ fn add_benchmark(subject: &Subject, rows: &[&Row], findings: &mut Findings) -> R
                 aggregate("median").or(aggregate("mean"))?,
             ))
         });
-        let Some(reading) = reading else { continue };
+        let is_null = |row: &&Row| row.numbers.get(key).is_some_and(Value::is_null);
+        let broken = || {
+            let is_broken = unit.is_judged() && rows.iter().any(is_null);
+            is_broken.then(|| Reading::new(name, &unit, f64::NAN))
+        };
+        let Some(reading) = reading.or_else(broken) else {
+            continue;
+        };
         let mean = aggregate("mean").filter(|_| name == metric::LATENCY);
         findings.add(subject, reading.with_mean(mean))?;
     }
@@ -164,12 +171,13 @@ fn add_benchmark(subject: &Subject, rows: &[&Row], findings: &mut Findings) -> R
 fn meaning<'a>(key: &'a str, time_unit: &Unit) -> (&'a str, Unit) {
     match key {
         "real_time" => (metric::LATENCY, time_unit.clone()),
-        "cpu_time" => ("cpu-time", time_unit.clone()),
+        "cpu_time" => (CPU_TIME, time_unit.clone()),
         "items_per_second" => (metric::THROUGHPUT, Unit::new("items/s")),
         "bytes_per_second" => ("bandwidth", Unit::new("bytes/s")),
-        "allocs_per_iter" => ("allocations", Unit::new("")),
+        "allocs_per_iter" => ("allocations", Unit::cost()),
         "max_bytes_used" => (metric::PEAK_MEMORY, Unit::new("bytes")),
-        // The file does not say which way is better for a user's counter.
+        // The file does not say which way is better for a user's counter, but its name may.
+        _ if direction::suggested_by(key).is_some() => (key, Unit::new("")),
         _ => (key, Unit::new("").towards(Direction::Neither)),
     }
 }

@@ -1,6 +1,6 @@
 //! hyperfine's `--export-json`, in the layouts of versions 1 and 2.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use benchlab_record::{Direction, metric};
@@ -8,8 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Format;
-use crate::import::findings::{Findings, Names, Subject};
+use crate::history::{ImportFacts, Omission};
+use crate::import::findings::{Findings, Subject};
 use crate::import::reading::Reading;
+use crate::import::repeats::Run;
 use crate::import::source::Source;
 use crate::import::spelling::unit::Unit;
 
@@ -52,39 +54,72 @@ struct Command {
 }
 
 fn read(source: &Source, findings: &mut Findings) -> Result<()> {
-    for document in source.objects::<Document>()? {
-        let time = findings.time(document.metadata["start_time"].as_str());
-        let mut uses: HashMap<&str, usize> = HashMap::new();
+    for mut document in source.objects::<Document>()? {
+        let shared = Subject {
+            time: findings.time(document.metadata["start_time"].as_str()),
+            // hyperfine stops at a command that fails, and has exported those before it.
+            facts: ImportFacts::omitting(Omission::Doubt),
+            ..Subject::default()
+        };
+        drop_inherited_memory(&mut document.results, findings);
+        let mut run = Run::default();
         for command in &document.results {
-            *uses.entry(command.label()).or_default() += 1;
-        }
-        let mut names = Names::default();
-        for command in &document.results {
-            let mut name = command.label().to_owned();
-            // A parameter that only `--prepare` uses leaves the commands alike.
-            if uses[command.label()] > 1 {
-                for (parameter, value) in &command.parameters {
-                    name += &format!(" {parameter}={}", super::text_of(value));
-                }
-            }
-            let subject = Subject {
-                time,
-                ..Subject::named(&names.distinct(name))
-            };
+            let subject = shared.renamed(&command.name());
             command
-                .add(&subject, findings)
+                .add(&subject, &mut run, findings)
                 .with_context(|| format!("`{}`", subject.benchmark))?;
         }
+        run.finish(findings)?;
     }
     Ok(())
 }
 
+/// hyperfine 1 reports the most memory that any command has used so far, and zero on Windows. A
+/// figure is the command's own only if it is not that of an earlier command.
+fn drop_inherited_memory(commands: &mut [Command], findings: &mut Findings) {
+    let mut most = 0.0;
+    for command in commands {
+        let Some(sizes) = &command.memory_usage_byte else {
+            continue;
+        };
+        let is_inherited = sizes.contains(&most);
+        most = sizes.iter().copied().fold(most, f64::max);
+        if is_inherited {
+            command.memory_usage_byte = None;
+            findings.leave(
+                "memory figures that are zero, or an earlier command's",
+                &command.name(),
+            );
+        }
+    }
+}
+
+/// Whether `text` has `value`, and not as a part of a longer number.
+fn shows(text: &str, value: &str) -> bool {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    text.match_indices(value).any(|(start, _)| {
+        let (before, after) = (&text[..start], &text[start + value.len()..]);
+        let is_within_number = before.trim_end_matches('.').ends_with(is_digit)
+            || after.trim_start_matches('.').starts_with(is_digit);
+        !(is_within_number && value.starts_with(is_digit))
+    })
+}
+
 impl Command {
-    fn label(&self) -> &str {
-        self.name.as_ref().unwrap_or(&self.command)
+    /// A parameter that only `--prepare` uses leaves no trace in the command, and so is added.
+    fn name(&self) -> String {
+        let label = self.name.as_ref().unwrap_or(&self.command);
+        let mut name = label.clone();
+        for (parameter, value) in &self.parameters {
+            let value = super::text_of(value);
+            if !shows(label, &value) {
+                name += &format!(" {parameter}={value}");
+            }
+        }
+        name
     }
 
-    fn add(&self, subject: &Subject, findings: &mut Findings) -> Result<()> {
+    fn add(&self, subject: &Subject, run: &mut Run, findings: &mut Findings) -> Result<()> {
         let seconds = Unit::new("s");
         let mean = self.mean.or(self.summary[WALL_CLOCK]["mean"].as_f64());
         let median = self.median.or(self.summary[WALL_CLOCK]["median"].as_f64());
@@ -99,10 +134,11 @@ impl Command {
         if let Some(reason) = self.failure() {
             findings.add_failure(subject, &reason);
             // How long it took to fail is kept, apart from the times of commands that worked.
-            return findings.add(subject, wall.set_apart("time-to-failure"));
+            run.add(subject, wall.set_apart("time-to-failure"));
+            return Ok(());
         }
-        findings.add(subject, wall)?;
-        let (bytes, count) = (Unit::new("bytes"), Unit::new(""));
+        run.add(subject, wall);
+        let (bytes, count) = (Unit::new("bytes"), Unit::cost());
         let cpu = seconds.clone().towards(Direction::Neither);
         let one = |mean: Option<f64>| mean.map(|mean| vec![mean]);
         for (name, unit, key, first_layout) in [
@@ -119,7 +155,7 @@ impl Command {
         ] {
             let samples = first_layout.unwrap_or_else(|| self.samples(key));
             if let Some(reading) = Reading::of_samples(name, unit, samples) {
-                findings.add(subject, reading)?;
+                run.add(subject, reading);
             }
         }
         Ok(())

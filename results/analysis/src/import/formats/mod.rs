@@ -10,8 +10,7 @@ mod nvbench;
 mod plain_csv;
 mod pytest_benchmark;
 mod record;
-mod trtexec_log;
-mod trtexec_times;
+mod trtexec;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -37,8 +36,8 @@ pub(super) const ALL: [Format; 13] = [
     google_benchmark::FORMAT,
     hyperfine::FORMAT,
     llama_bench::JSON,
-    trtexec_times::FORMAT,
-    trtexec_log::FORMAT,
+    trtexec::times::FORMAT,
+    trtexec::log::FORMAT,
     divan::FORMAT,
     llama_bench::MARKDOWN,
 ];

@@ -8,8 +8,9 @@ use benchlab_record::metric;
 use serde_json::Value;
 
 use super::Format;
-use crate::import::findings::{Findings, Names, Subject};
+use crate::import::findings::{Findings, Subject};
 use crate::import::reading::Reading;
+use crate::import::repeats::Run;
 use crate::import::source::{Source, read_bytes};
 use crate::import::spelling::unit::Unit;
 
@@ -72,7 +73,7 @@ fn read(source: &Source, findings: &mut Findings) -> Result<()> {
         let devices: HashMap<_, _> = members(&document["devices"], "name")
             .map(|(name, device)| (device["id"].as_i64(), name))
             .collect();
-        let mut names = Names::default();
+        let mut run = Run::default();
         for (benchmark, content) in members(&document["benchmarks"], "name") {
             for (name, state) in members(&content["states"], "name") {
                 let name = format!("{benchmark}/{name}");
@@ -80,17 +81,23 @@ fn read(source: &Source, findings: &mut Findings) -> Result<()> {
                     device: devices
                         .get(&state["device"].as_i64())
                         .map(|&name| name.to_owned()),
-                    ..Subject::named(&names.distinct(name.trim_end_matches('/').to_owned()))
+                    ..Subject::named(name.trim_end_matches('/'))
                 };
-                add_state(&source.path, &subject, state, findings)
-                    .with_context(|| format!("`{}`", subject.benchmark))?;
+                add_state(&source.path, &subject, state, &mut run, findings);
             }
         }
+        run.finish(findings)?;
     }
     Ok(())
 }
 
-fn add_state(path: &Path, subject: &Subject, state: &Value, findings: &mut Findings) -> Result<()> {
+fn add_state(
+    path: &Path,
+    subject: &Subject,
+    state: &Value,
+    run: &mut Run,
+    findings: &mut Findings,
+) {
     if state["is_skipped"] == true {
         let reason = state["skip_reason"].as_str().unwrap_or("no reason given");
         // nvbench turns an exception into a skip that begins with these words.
@@ -99,7 +106,7 @@ fn add_state(path: &Path, subject: &Subject, state: &Value, findings: &mut Findi
         } else {
             findings.skip(subject);
         }
-        return Ok(());
+        return;
     }
     let summaries: HashMap<_, _> = members(&state["summaries"], "tag").collect();
     let mut measured = false;
@@ -108,8 +115,7 @@ fn add_state(path: &Path, subject: &Subject, state: &Value, findings: &mut Findi
             continue;
         };
         let unit = Unit::new(unit);
-        let value = super::number_of(field(summary, "value"))
-            .with_context(|| format!("{tag} is not a number"))?;
+        let value = super::number_of(field(summary, "value")).unwrap_or(f64::NAN);
         let mut reading = Reading::new(name, &unit, value);
         if let Some(file) = summaries
             .get(SAMPLES)
@@ -122,13 +128,12 @@ fn add_state(path: &Path, subject: &Subject, state: &Value, findings: &mut Findi
                 }
             }
         }
-        findings.add(subject, reading)?;
+        run.add(subject, reading);
         measured = true;
     }
     if !measured {
         findings.add_failure(subject, "it has no times");
     }
-    Ok(())
 }
 
 /// Little-endian `f32` seconds, in a folder beside the JSON. Only the last two parts of the

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Format;
+use crate::history::{DETACHED, ImportFacts, Omission};
 use crate::import::findings::{Findings, Subject};
 use crate::import::reading::Reading;
 use crate::import::source::Source;
@@ -38,14 +39,14 @@ struct Machine {
 #[derive(Default, Deserialize)]
 struct Commit {
     id: Option<String>,
+    branch: Option<String>,
+    dirty: Option<bool>,
 }
 
 #[derive(Deserialize)]
 struct Benchmark {
     name: Option<String>,
     fullname: Option<String>,
-    #[serde(default)]
-    has_error: bool,
     stats: Option<Statistics>,
 }
 
@@ -68,6 +69,18 @@ fn read(source: &Source, findings: &mut Findings) -> Result<()> {
                 .id
                 .filter(|id| !["unversioned", "unknown"].contains(&id.as_str())),
             node: machine.node,
+            facts: ImportFacts {
+                branch: match commit.branch.as_deref() {
+                    // CI checks out a branch's commit in this way, and then says which branch.
+                    Some("(detached head)") if findings.options.branch.is_some() => None,
+                    Some("(detached head)") => Some(DETACHED.to_owned()),
+                    Some("(unknown)") => None,
+                    _ => commit.branch,
+                },
+                dirty: commit.dirty.unwrap_or(false),
+                // A test that fails is left out of the file, with no trace.
+                ..ImportFacts::omitting(Omission::Failure)
+            },
             ..Subject::default()
         };
         for benchmark in document.benchmarks {
@@ -76,7 +89,7 @@ fn read(source: &Source, findings: &mut Findings) -> Result<()> {
                 .or(benchmark.name)
                 .context("a benchmark has no name")?;
             let subject = shared.renamed(&name);
-            let statistics = benchmark.stats.filter(|_| !benchmark.has_error);
+            let statistics = benchmark.stats;
             let reading = statistics.and_then(|statistics| statistics.reading(&name, findings));
             match reading {
                 Some(reading) => findings.add(&subject, reading)?,

@@ -40,6 +40,9 @@ fn read(source: &Source, findings: &mut Findings) -> Result<()> {
             .commit
             .clone_from(&findings.options.commit);
     }
+    if header.run.project.branch.is_none() {
+        (header.run.project.branch).clone_from(&findings.options.branch);
+    }
     if let Some(host) = &findings.options.host
         && (header.host.name == UNNAMED_HOST
             || header.host.node.as_ref() == Some(&header.host.name))

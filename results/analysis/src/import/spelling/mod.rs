@@ -1,6 +1,7 @@
 //! Names, numbers, dates and units as people and tools spell them.
 
 pub(super) mod date;
+pub(super) mod direction;
 pub(super) mod number;
 pub(super) mod unit;
 

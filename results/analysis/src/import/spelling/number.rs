@@ -1,5 +1,7 @@
 //! Numbers with either decimal mark and with or without separators between thousands.
 
+use benchlab_record::words::is_among;
+
 /// The character before the fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {
@@ -13,6 +15,12 @@ pub(crate) enum Number {
     Certain(f64, Option<DecimalMark>),
     /// Such as `1,250`: this value if the mark is the decimal one, else 1000 times as much.
     Doubtful(f64, DecimalMark),
+}
+
+/// Whether the text is NaN or an infinity, as languages and spreadsheets print them.
+pub(crate) fn is_not_finite(text: &str) -> bool {
+    let word = text.trim_start_matches(['-', '+']).split(['(', ' ']).next();
+    is_among(word.unwrap_or_default(), "nan inf infinity ∞")
 }
 
 impl Number {

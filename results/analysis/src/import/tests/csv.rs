@@ -27,7 +27,7 @@ fn saved_forms_give_the_same_points() {
         "sep=;\r\nNightly;;;\r\n;;;\r\nSeries;VALUE;Unit;Date\r\ncafé;1.250,5;MS;04.03.2024\r\n;;;\r\ncafé;1,125;ms;15.03.2024",
         "date\tbenchmark\tvalue (ms)\tnote\n4/3/2024\tcafe\u{301}\t1,250.5\t\"two\nlines\"\n15/3/2024\tcafé\t1.125\t\n",
         "name, value, date,\n,ms,,\ncafé, 1.2505e3, 3/4/2024,\ncafé, 1.125, 3/15/2024,\nTotal, 1251.625,,\n",
-        "name,value,date\ncafé,1250.5 ms,45355\nname,value,date\ncafé,n/a,45360\ncafé,1125 µs,45366\n",
+        "name,value,date\ncafé,1250.5 ms,45355\nname,value,date\n,n/a,45360\ncafé,1125 µs,45366\n",
     ] {
         assert_eq!(points(text, &options), clean, "{text}");
     }
@@ -60,7 +60,7 @@ fn doubt_and_damage_are_refused_with_line_and_remedy() {
             "name,value\na,1\nb,#DIV/0!\n",
             "line 3: the value `#DIV/0!` is not a finite number",
         ),
-        ("name,value\na,inf\n", "not a finite number"),
+        ("name,value,dirty\na,1,perhaps\n", "`dirty` is `perhaps`"),
         (
             "name,value\na,1,5\n",
             "line 2: it has 3 fields, and the header has 2",
@@ -105,7 +105,7 @@ fn a_benchmark_may_be_called_total() {
         "name,value,unit\na,1,B\nb,2,B\ntotal,3,B\n",
         &Options::default(),
     );
-    assert_eq!(lines[2], "total | size | 3 B");
+    assert_eq!(lines[2], "total | size | 3 bytes");
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 mod csv;
 mod fuzz;
+mod names;
 mod tools;
+mod values;
 
 use std::path::Path;
 
@@ -61,6 +63,13 @@ fn stored(file: File) -> (History, Taken) {
             .unwrap(),
         taken,
     )
+}
+
+/// The [`lines`] of a file with this name and text.
+fn results(name: &str, text: &str) -> Vec<String> {
+    let options = Options::default();
+    let file = read(name, text, &options).unwrap_or_else(|error| panic!("{text}: {error:#}"));
+    lines(&stored(file).0)
 }
 
 /// A line for each point and failure.

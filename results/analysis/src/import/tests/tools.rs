@@ -109,13 +109,12 @@ fn github_action_takes_direction_from_the_tool() {
         "github_action.txt",
         "imported 2023-11-14T22:13:20Z aaa",
         &[
-            "Hash | latency | 12000000 ns",
-            "Hash #2 | latency | 13000000 ns",
+            "Hash | latency | 12500000 ns",
             "Scores/recall | value | 0.9 share",
             "Scores/precision failed: its value is null",
         ],
     );
-    assert_eq!(history.series[2].key.direction, Direction::HigherIsBetter);
+    assert_eq!(history.series[1].key.direction, Direction::HigherIsBetter);
 }
 
 #[test]
@@ -124,14 +123,14 @@ fn divan_tells_counters_and_output_from_times() {
         "divan.txt",
         "imported - -",
         &[
-            "chatty | latency | 120000000000 ns",
-            "chatty | latency.mean | 120000000000 ns",
-            "read file/4 KiB | bandwidth | 2147483648 bytes/s",
-            "read file/4 KiB | latency | 2000 ns",
-            "read file/4 KiB | latency.mean | 3000 ns",
-            "read file/4 KiB | max-alloc.count | 1 ",
-            "read file/4 KiB | max-alloc.size | 4000 bytes",
-            "broken failed: it started and gave no times",
+            "suite/chatty | latency | 120000000000 ns",
+            "suite/chatty | latency.mean | 120000000000 ns",
+            "suite/read file/4 KiB | bandwidth | 2147483648 bytes/s",
+            "suite/read file/4 KiB | latency | 2000 ns",
+            "suite/read file/4 KiB | latency.mean | 3000 ns",
+            "suite/read file/4 KiB | max-alloc.count | 1 ",
+            "suite/read file/4 KiB | max-alloc.size | 4000 bytes",
+            "suite/broken failed: it started and gave no times",
         ],
     );
 }
@@ -149,8 +148,8 @@ fn llama_bench_names_a_test_alike_in_csv_and_json() {
         "llama_bench.md",
         "imported - 1234abc",
         &[
-            "tiny 1B Q4_0/pp512/backend=CUDA,fa=1,ngl=99 | tokens-per-second | 1500.25 tokens/s",
-            "tiny 1B Q4_0/tg128/backend=CUDA,fa=1,ngl=99 | tokens-per-second | 80.5 tokens/s",
+            "tiny 1B Q4_0 0.60GiB/pp512/backend=CUDA,fa=1,ngl=99 | tokens-per-second | 1500.25 tokens/s",
+            "tiny 1B Q4_0 0.60GiB/tg128/backend=CUDA,fa=1,ngl=99 | tokens-per-second | 80.5 tokens/s",
         ],
     );
 }
@@ -213,19 +212,4 @@ fn windows_line_ends_colours_and_fences_change_nothing() {
             [text, &saved].map(|text| lines(&stored(read(name, text, &options).unwrap()).0));
         assert_eq!(saved, clean, "{name}");
     }
-}
-
-#[test]
-fn llama_bench_names_an_unknown_field_only_to_tell_tests_apart() {
-    let text =
-        "model_type,n_prompt,n_gen,fused,remark,avg_ts\nm,\"2,048\",0,0,ok,5\nm,2048,0,1,ok,6\n";
-    let options = Options::default();
-    let (history, taken) = stored(read("file", text, &options).unwrap());
-    let names: Vec<_> = history
-        .series
-        .iter()
-        .map(|series| &series.key.benchmark)
-        .collect();
-    assert_eq!(names, ["m/pp2048", "m/pp2048/fused=1"]);
-    assert_eq!(taken.left[0].examples, ["remark=ok"]);
 }

@@ -9,10 +9,12 @@ use crate::history::{Failure, History, Position, Series, SeriesKey, Source};
 
 /// A moment's number and the bits of a value.
 type Sighting = (u32, u64);
+/// A time, an index and a commit. A result is the same whichever branch it is filed under.
+type When = (Option<Timestamp>, Option<i64>, Option<String>);
 
 #[derive(Default)]
 pub(in crate::store) struct Known {
-    moments: HashMap<Moment, u32>,
+    moments: HashMap<When, u32>,
     /// By id.
     series: HashMap<String, Points>,
     failures: HashMap<(u32, [String; 3]), u32>,
@@ -35,11 +37,7 @@ impl Known {
     pub(in crate::store) fn learn(&mut self, history: &History) {
         let number = |source: &Source| {
             let Position { time, index, .. } = source.position;
-            let moment = Moment {
-                time,
-                index,
-                commit: source.commit.clone(),
-            };
+            let moment = (time, index, source.commit.clone());
             let next = self.moments.len() as u32;
             *self.moments.entry(moment).or_insert(next)
         };
@@ -128,7 +126,10 @@ impl Known {
     /// Drops a point with the same series, moment and value, as many times as it is known. So a
     /// file that has grown adds only its new points.
     fn drop_equal(&mut self, imported: &mut Imported) {
-        let number = |moment| self.moments.get(moment).copied();
+        let number = |moment: &Moment| {
+            let moment = (moment.time, moment.index, moment.commit.clone());
+            self.moments.get(&moment).copied()
+        };
         let moments: Vec<_> = imported.moments.iter().map(number).collect();
         let sighting = |row: &Row| Some((moments[row.moment as usize]?, row.value.to_bits()));
         for (key, rows) in &mut imported.series {

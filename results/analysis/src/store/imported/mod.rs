@@ -1,17 +1,19 @@
 //! Points from other tools, added so that the same points twice count once.
 
 mod known;
+pub(super) mod prefixes;
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
 use anyhow::Result;
-use benchlab_record::Status;
 use jiff::Timestamp;
 
 use super::samples_file::{self, Group};
 use super::{Store, name};
-use crate::history::{Context, Failure, History, Point, Position, Series, SeriesKey, Source};
+use crate::history::{
+    Context, Failure, History, ImportFacts, Point, Position, Series, SeriesKey, Source,
+};
 pub(super) use known::Known;
 
 /// One import, stored whole or not at all. Name each series and moment once, then add points.
@@ -36,13 +38,14 @@ pub(crate) struct Moment {
     pub time: Option<Timestamp>,
     pub index: Option<i64>,
     pub commit: Option<String>,
+    pub facts: ImportFacts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SeriesId(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct MomentId(u32);
+pub(crate) struct MomentId(pub u32);
 
 #[derive(Clone, Copy, Debug)]
 struct Row {
@@ -106,22 +109,9 @@ impl Imported {
 
     /// A benchmark that failed in place of giving a value. With `in_turn` it comes after the
     /// points so far and before the later ones; without, it stands beside those of its moment.
-    pub(crate) fn failure(
-        &mut self,
-        benchmark: &str,
-        host: &str,
-        moment: MomentId,
-        reason: &str,
-        in_turn: bool,
-    ) {
+    /// Its `source` is a [`MomentId`].
+    pub(crate) fn failure(&mut self, failure: Failure, in_turn: bool) {
         self.turns += 1;
-        let failure = Failure {
-            source: moment.0,
-            benchmark: benchmark.to_owned(),
-            host: host.to_owned(),
-            status: Status::Crashed,
-            reason: reason.to_owned(),
-        };
         self.failures.push((failure, in_turn.then_some(self.turns)));
     }
 
@@ -183,7 +173,9 @@ impl Imported {
                     time,
                     index,
                     commit,
+                    mut facts,
                 } = self.moments[moment as usize].clone();
+                facts.is_sample &= repeat > 0;
                 let position = Position {
                     time,
                     index,
@@ -197,6 +189,7 @@ impl Imported {
                     commit,
                     samples: None,
                     part: None,
+                    imported: (facts != ImportFacts::default()).then(|| facts.into()),
                 });
                 sources.len() as u32 - 1
             })

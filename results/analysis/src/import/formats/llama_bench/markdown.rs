@@ -3,9 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::name::{name, unknown};
+use super::name::name;
 use super::{Row, parse_rate, rate};
-use crate::import::findings::{Findings, Names, Subject};
+use crate::history::{ImportFacts, Omission};
+use crate::import::findings::{Findings, Subject};
+use crate::import::repeats::Run;
 use crate::import::source::Source;
 use crate::import::spelling::excerpt;
 
@@ -31,22 +33,22 @@ fn is_header(cells: &[&str]) -> bool {
 
 pub(super) fn read(source: &Source, findings: &mut Findings) -> Result<()> {
     let mut header = Vec::new();
-    let mut names = Names::default();
     // The build follows the table.
     let mut waiting: Vec<(String, f64)> = Vec::new();
     let mut flush = |waiting: &mut Vec<(String, f64)>, commit: Option<&str>| {
-        waiting.drain(..).try_for_each(|(name, value)| {
-            let tool_commit = commit
+        let shared = Subject {
+            tool_commit: commit
                 .filter(|&commit| commit != "unknown")
-                .map(str::to_owned);
-            findings.add(
-                &Subject {
-                    tool_commit,
-                    ..Subject::named(&name)
-                },
-                rate(value),
-            )
-        })
+                .map(str::to_owned),
+            // llama-bench stops at a test that fails, and has printed those before it.
+            facts: ImportFacts::omitting(Omission::Doubt),
+            ..Subject::default()
+        };
+        let mut run = Run::default();
+        for (name, value) in waiting.drain(..) {
+            run.add(&shared.renamed(&name), rate(value));
+        }
+        run.finish(findings)
     };
     let mut lines = source.text.lines().enumerate().peekable();
     while let Some((index, line)) = lines.next() {
@@ -58,13 +60,11 @@ pub(super) fn read(source: &Source, findings: &mut Findings) -> Result<()> {
         } else if is_header(&cells) {
             flush(&mut waiting, None)?;
             header = cells.iter().map(|cell| cell.to_lowercase()).collect();
-            names = Names::default();
         } else if heads_a_table && !cells.is_empty() {
             header.clear();
         } else if line.trim_start().starts_with('|') && !header.is_empty() && !is_rule(line) {
-            let (name, value) =
-                read_row(&header, &cells).with_context(|| format!("line {}", index + 1))?;
-            waiting.push((names.distinct(name), value));
+            let row = read_row(&header, line).with_context(|| format!("line {}", index + 1))?;
+            waiting.push(row);
         }
     }
     flush(&mut waiting, None)
@@ -74,7 +74,13 @@ fn is_rule(line: &str) -> bool {
     line.contains('|') && line.contains('-') && line.chars().all(|mark| "|-: ".contains(mark))
 }
 
-fn read_row(header: &[String], cells: &[&str]) -> Result<(String, f64)> {
+fn read_row(header: &[String], line: &str) -> Result<(String, f64)> {
+    let mut cells = cells(line);
+    if cells.len() > header.len() {
+        // The bars of an `-ot` pattern are not escaped, but only a separator has spaces round it.
+        let inside = line.trim().trim_matches('|');
+        cells = inside.split(" | ").map(str::trim).collect();
+    }
     ensure!(
         cells.len() == header.len(),
         "the row does not have the header's {} cells",
@@ -83,7 +89,7 @@ fn read_row(header: &[String], cells: &[&str]) -> Result<(String, f64)> {
     let row: Row = header
         .iter()
         .cloned()
-        .zip(cells.iter().map(|&cell| cell.into()))
+        .zip(cells.iter().map(|cell| cell.replace("\\|", "|").into()))
         .collect();
     let text = |key| {
         row.get(key)
@@ -91,13 +97,19 @@ fn read_row(header: &[String], cells: &[&str]) -> Result<(String, f64)> {
             .unwrap_or_default()
             .trim_matches('*')
     };
-    let mean = text("t/s")
-        .split(['±', '+', '*'])
-        .next()
-        .and_then(|mean| parse_rate(mean.trim()));
+    // Whatever follows the mean is skipped, since Windows consoles garble the `±` in many ways.
+    let is_after_mean = |mark: char| !mark.is_ascii() || " +*?".contains(mark);
+    let spaced = text("t/s").split(['±', '+', '*']).next();
+    let first = text("t/s").split(is_after_mean).next();
+    let mean = [spaced, first]
+        .into_iter()
+        .find_map(|mean| parse_rate(mean?.trim()));
     let mean = mean.with_context(|| format!("`{}` is not a rate", excerpt(text("t/s"))))?;
     // Early builds wrote `pp 512`.
     let test = text("test").replace("pp ", "pp").replace("tg ", "tg");
-    // A table has columns only for settings that were changed.
-    Ok((name(text("model"), &test, &row, &unknown(&row)), mean))
+    // The table names no file, and models of one type differ only in these two figures.
+    let [count, size] = ["params", "size"].map(|figure| text(figure).replace(' ', ""));
+    let model = [text("model"), &count, &size].into_iter();
+    let model: Vec<_> = model.filter(|part| !part.is_empty()).collect();
+    Ok((name(&model.join(" "), &test, &row), mean))
 }

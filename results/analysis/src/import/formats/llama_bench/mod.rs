@@ -3,17 +3,18 @@
 mod markdown;
 mod name;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use benchlab_record::metric;
+use benchlab_record::model_path::{Folder, naming_tail};
 use serde_json::Value;
 
 use super::{Format, number_of, text_of};
 use crate::import::findings::{Findings, Subject};
 use crate::import::reading::Reading;
 use crate::import::source::Source;
-use crate::import::spelling::number::{DecimalMark, Number};
+use crate::import::spelling::number::{DecimalMark, Number, is_not_finite};
 use crate::import::spelling::unit::Unit;
 use crate::import::table::Table;
 
@@ -85,37 +86,16 @@ fn read_csv(source: &Source, findings: &mut Findings) -> Result<()> {
     add(tests, findings)
 }
 
-/// An unknown field could be a setting or a remark. It is named only where nothing else tells two
-/// tests apart.
 fn add(tests: Vec<Test>, findings: &mut Findings) -> Result<()> {
-    // By name: how many tests have it, and how many of those have each unknown field.
-    let mut alike: HashMap<_, (usize, HashMap<_, usize>)> = HashMap::new();
-    for test in &tests {
-        let (rivals, fields) = alike.entry(test.name(&[])).or_default();
-        *rivals += 1;
-        for field in name::unknown(&test.row) {
-            *fields.entry(field).or_default() += 1;
-        }
-    }
-    for test in &tests {
-        let (rivals, fields) = &alike[&test.name(&[])];
-        let is_shared = |field: &(&str, String)| fields[field] == *rivals;
-        let (shared, telling): (Vec<_>, Vec<_>) =
-            name::unknown(&test.row).into_iter().partition(is_shared);
-        for (field, value) in shared {
-            findings.leave(
-                "fields that benchlab does not know",
-                &format!("{field}={value}"),
-            );
-        }
+    for test in tests {
         let text = |key| text(&test.row, key);
         let subject = Subject {
             time: findings.time(text("test_time").as_deref()),
             tool_commit: text("build_commit").filter(|commit| commit != "unknown"),
             device: text("gpu_info").or(text("cpu_info")),
-            ..Subject::named(&test.name(&telling))
+            ..Subject::named(&name::name(&test.model, &test.label, &test.row))
         };
-        findings.add(&subject, test.reading.clone())?;
+        findings.add(&subject, test.reading)?;
     }
     Ok(())
 }
@@ -133,14 +113,15 @@ impl Test {
         if let Some(depth) = tokens("n_depth").ok().filter(|&depth| depth > 0.0) {
             label += &format!(" @ d{depth}");
         }
-        let path = text(&row, "model_filename")
+        let model = text(&row, "model_filename")
+            .map(|path| naming_tail(&path, Folder::IfVariant))
             .or(text(&row, "model_type"))
             .context("it names no model")?;
-        let model = path.rsplit(['/', '\\']).next().unwrap_or_default();
-        let mean = text(&row, "avg_ts")
-            .as_deref()
-            .and_then(parse_rate)
-            .with_context(|| missing("avg_ts"))?;
+        let mean = match row.get("avg_ts") {
+            Some(Value::Null) => Some(f64::NAN),
+            mean => mean.and_then(|mean| parse_rate(&text_of(mean))),
+        };
+        let mean = mean.with_context(|| missing("avg_ts"))?;
         // `samples_ts` has only six digits.
         let times = row
             .get("samples_ns")
@@ -156,10 +137,6 @@ impl Test {
             reading: rate(mean).with_samples(rates.collect()),
             row,
         })
-    }
-
-    fn name(&self, extra: &[(&str, String)]) -> String {
-        name::name(&self.model, &self.label, &self.row, extra)
     }
 }
 
@@ -180,7 +157,8 @@ fn count(value: &Value) -> Option<f64> {
 
 /// A rate always has a fraction, so its one mark is the decimal one.
 fn parse_rate(text: &str) -> Option<f64> {
-    Number::parse(text).map(Number::face_value)
+    let broken = || is_not_finite(text).then_some(f64::NAN);
+    Number::parse(text).map(Number::face_value).or_else(broken)
 }
 
 fn rate(value: f64) -> Reading {

@@ -1,5 +1,6 @@
 //! A test's name. Settings at their defaults are left out, so that a new field renames nothing.
 
+use benchlab_record::words::{is_among, words};
 use serde_json::Value;
 
 use super::{Row, count};
@@ -47,7 +48,7 @@ const NOT_SETTINGS: [&str; 35] = [
 const SETTINGS: [(&str, &str, &str); 29] = [
     ("backends", "backend", ""),
     ("n_threads", "threads", ""),
-    ("n_gpu_layers", "ngl", "-1"),
+    ("n_gpu_layers", "ngl", ""),
     ("flash_attn", "fa", "-1"),
     ("n_batch", "n_batch", "2048"),
     ("n_ubatch", "n_ubatch", "512"),
@@ -58,7 +59,7 @@ const SETTINGS: [(&str, &str, &str); 29] = [
     ("split_mode", "sm", "layer"),
     ("defrag_thold", "defrag_thold", "-1"),
     ("use_mmap", "mmap", "1"),
-    ("load_mode", "load_mode", "mmap"),
+    ("load_mode", "lm", "auto"),
     ("repack", "repack", "1"),
     ("no_kv_offload", "nkvo", "0"),
     ("embeddings", "embd", "0"),
@@ -76,31 +77,40 @@ const SETTINGS: [(&str, &str, &str); 29] = [
     ("tensor_buft_overrides", "ot", "none"),
 ];
 
-/// `extra` are the unknown settings that belong in it too.
-pub(super) fn name(model: &str, test: &str, row: &Row, extra: &[(&str, String)]) -> String {
-    let known = row.iter().filter_map(|(field, value)| {
-        let &(_, short, default) = setting(field)?;
+/// Settings that a later build spells differently, each with the spelling that names keep.
+const RESPELT: [(&str, &str); 4] = [
+    // Each was the default in its day, and means all layers.
+    ("ngl=-1", "ngl=99"),
+    ("lm=mmap", ""),
+    ("lm=none", "mmap=0"),
+    ("lm=dio", "dio=1"),
+];
+/// The values at which the setting of a newer build or a fork is taken to be at its default.
+const SWITCHED_OFF: &str = "0 -1 auto default disabled false no none off";
+/// Words in the name of a field that holds a result or a description, and no setting.
+const DESCRIPTIVE: &str = "avg build comment commit date host hostname info ms note notes ns \
+    remark samples stddev time timestamp ts version";
+
+/// It follows from the row alone, whatever else the file holds.
+pub(super) fn name(model: &str, test: &str, row: &Row) -> String {
+    let written = row.iter().filter_map(|(field, value)| {
         let value = spelling(value);
-        (!value.is_empty() && value != default).then(|| format!("{short}={value}"))
+        let (name, is_default) = match setting(field) {
+            Some(&(_, short, default)) => (short, value == default),
+            None if NOT_SETTINGS.contains(&field.as_str()) => return None,
+            None if words(field).any(|word| is_among(word, DESCRIPTIVE)) => return None,
+            None => (field.as_str(), is_among(&value, SWITCHED_OFF)),
+        };
+        (!value.is_empty() && !is_default).then(|| format!("{name}={value}"))
     });
-    let mut settings: Vec<_> = known.collect();
-    settings.extend(
-        extra
-            .iter()
-            .map(|(field, value)| format!("{field}={value}")),
-    );
+    let respell = |setting: String| match RESPELT.iter().find(|(new, _)| *new == setting) {
+        Some((_, kept)) => (*kept).to_owned(),
+        None => setting,
+    };
+    let mut settings: Vec<_> = written.map(respell).collect();
+    settings.retain(|setting| !setting.is_empty());
     settings.sort_unstable();
     with_settings(format!("{model}/{test}").trim_start_matches('/'), &settings)
-}
-
-/// The fields of a newer build or a fork that seem to be switched on.
-pub(super) fn unknown(row: &Row) -> Vec<(&str, String)> {
-    let is_unknown = |field: &str| setting(field).is_none() && !NOT_SETTINGS.contains(&field);
-    let fields = row.iter().filter(|(field, _)| is_unknown(field));
-    let spelt = fields.map(|(field, value)| (field.as_str(), spelling(value)));
-    spelt
-        .filter(|(_, value)| !["", "0", "auto", "none"].contains(&value.as_str()))
-        .collect()
 }
 
 fn setting(field: &str) -> Option<&'static (&'static str, &'static str, &'static str)> {

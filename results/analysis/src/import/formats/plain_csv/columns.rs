@@ -16,6 +16,8 @@ pub(super) enum Column {
     Clock,
     Index,
     Commit,
+    Branch,
+    Dirty,
     Host,
     Metric,
     Device,
@@ -27,7 +29,7 @@ pub(super) enum Column {
 }
 
 /// Where a file has two headings for one column, the first here is used.
-const HEADINGS: [(Column, &[&str]); 15] = [
+const HEADINGS: [(Column, &[&str]); 17] = [
     (Column::Name, &["benchmark", "series", "name"]),
     (Column::Value, &["value"]),
     (Column::Unit, &["unit", "units"]),
@@ -35,6 +37,8 @@ const HEADINGS: [(Column, &[&str]); 15] = [
     (Column::Clock, &["time"]),
     (Column::Index, &["index"]),
     (Column::Commit, &["commit", "sha", "revision"]),
+    (Column::Branch, &["branch"]),
+    (Column::Dirty, &["dirty"]),
     (Column::Host, &["host", "hostname", "machine"]),
     (Column::Metric, &["metric"]),
     (Column::Device, &["device"]),

@@ -1,20 +1,19 @@
 //! The rows of a CSV, held until the whole file has shown how it spells numbers and dates.
 
 use anyhow::{Context, Result, bail, ensure};
-use benchlab_record::Direction;
+use benchlab_record::{Direction, Status};
 use csv::StringRecord;
 
 use super::columns::{Column, Columns};
 use super::convention::{self, MarkEvidence};
 use super::distinct::Distinct;
-use crate::import::findings::{Findings, Subject};
-use crate::import::spelling::number::Number;
+use crate::history::ImportFacts;
+use crate::import::findings::{Breakdown, Findings, Subject, fault};
+use crate::import::spelling::number::{Number, is_not_finite};
 use crate::import::spelling::{excerpt, unit::Unit};
 use crate::store::SeriesId;
 
-const NO_VALUE: [&str; 10] = [
-    "", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none",
-];
+const NO_VALUE: [&str; 9] = ["", "-", "–", "—", "n/a", "#n/a", "na", "null", "none"];
 const FAILURES: [&str; 9] = [
     "fail",
     "failed",
@@ -26,12 +25,12 @@ const FAILURES: [&str; 9] = [
     "timed-out",
     "lost",
 ];
+const SKIPS: [&str; 3] = ["skip", "skipped", "ignored"];
 const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
 
 pub(super) struct Rows {
     columns: Columns,
-    /// Each with the scale of its unit.
-    series: Distinct<(SeriesId, f64)>,
+    series: Distinct<Series>,
     moments: Distinct<Moment>,
     /// Each with its line.
     dates: Vec<(usize, String)>,
@@ -45,6 +44,12 @@ pub(super) struct Rows {
     total: Option<(usize, StringRecord)>,
 }
 
+struct Series {
+    id: SeriesId,
+    metric: String,
+    unit: Unit,
+}
+
 struct Point {
     series: u32,
     moment: u32,
@@ -56,7 +61,7 @@ struct FailedRow {
     after: usize,
     subject: Subject,
     moment: u32,
-    reason: String,
+    breakdown: Breakdown,
 }
 
 struct Moment {
@@ -64,6 +69,7 @@ struct Moment {
     date: Option<usize>,
     index: Option<Number>,
     commit: String,
+    facts: ImportFacts,
 }
 
 impl Rows {
@@ -119,6 +125,7 @@ impl Rows {
                 time: moment.date.map(|date| times[date]),
                 index: index.map(|index| index as i64),
                 commit: Some(moment.commit.clone()),
+                facts: moment.facts.clone(),
                 ..subject
             })
         };
@@ -134,21 +141,21 @@ impl Rows {
         let mut add_failures = |points: usize, findings: &mut Findings| {
             while let Some(row) = failures.next_if(|row| row.after <= points) {
                 let moment = &self.moments.values[row.moment as usize];
-                findings.add_failed_row(&place(moment, row.subject)?, &row.reason);
+                findings.add_failed_row(&place(moment, row.subject)?, row.breakdown);
             }
             anyhow::Ok(())
         };
         for (row, point) in self.points.into_iter().enumerate() {
             add_failures(row, findings)?;
-            let (series, scale) = self.series.values[point.series as usize];
-            let stored = |number: Number| number.value(decimal) * scale;
+            let Series { id, unit, .. } = &self.series.values[point.series as usize];
+            let stored = |number: Number| number.value(decimal) * unit.scale;
             let interval = intervals
                 .next_if(|&(of, ..)| of == row)
                 .map(|(_, low, high)| (stored(low), stored(high)));
             let moment = moments[point.moment as usize];
             findings
                 .imported
-                .point(series, moment, stored(point.value), interval, Vec::new());
+                .point(*id, moment, stored(point.value), interval, Vec::new());
         }
         add_failures(usize::MAX, findings)
     }
@@ -172,15 +179,7 @@ impl Rows {
         if is_among(status, &FAILURES) {
             let reason =
                 Some(self.columns.cell(cells, Column::Reason)).filter(|reason| !reason.is_empty());
-            let (subject, moment) = (subject(&self.columns, cells), self.moment(line, cells)?);
-            ensure!(!subject.benchmark.is_empty(), "a failure has no name");
-            self.failures.push(FailedRow {
-                after: self.points.len(),
-                subject,
-                moment,
-                reason: reason.unwrap_or(status).to_owned(),
-            });
-            return Ok(());
+            return self.fail(line, cells, Breakdown::whole(reason.unwrap_or(status)));
         }
         let Some((value, suffix)) = Number::parse_with_unit(text) else {
             return self.read_row_without_number(line, cells, findings);
@@ -191,9 +190,12 @@ impl Rows {
             cells.len()
         );
         let series = self.series(cells, suffix, findings)?;
-        let scale = self.series.values[series as usize].1;
+        let Series { metric, unit, .. } = &self.series.values[series as usize];
+        if let Some(reason) = fault(metric, unit, value.face_value()) {
+            return self.fail(line, cells, Breakdown::of_metric(Some(metric), &reason));
+        }
         ensure!(
-            (value.face_value() * 1e3 * scale).is_finite(),
+            (value.face_value() * 1e3 * unit.scale).is_finite(),
             "`{}` is too large",
             excerpt(text)
         );
@@ -217,6 +219,27 @@ impl Rows {
         Ok(())
     }
 
+    fn fail(&mut self, line: usize, cells: &StringRecord, breakdown: Breakdown) -> Result<()> {
+        let (subject, moment) = (subject(&self.columns, cells), self.moment(line, cells)?);
+        ensure!(!subject.benchmark.is_empty(), "a failure has no name");
+        self.failures.push(FailedRow {
+            after: self.points.len(),
+            subject,
+            moment,
+            breakdown,
+        });
+        Ok(())
+    }
+
+    /// Of the metric that the row would have given, if it shows that.
+    fn breakdown(&self, cells: &StringRecord, reason: &str) -> Breakdown {
+        let cell = |column| self.columns.cell(cells, column);
+        let units = [cell(Column::Unit), &self.columns.unit];
+        let unit = units.into_iter().find(|unit| !unit.is_empty());
+        let metric = Some(cell(Column::Metric)).filter(|metric| !metric.is_empty());
+        Breakdown::of_metric(metric.or(unit.map(|unit| Unit::new(unit).metric())), reason)
+    }
+
     fn read_row_without_number(
         &mut self,
         line: usize,
@@ -227,8 +250,23 @@ impl Rows {
         let unit = text.trim_matches(['(', ')', '[', ']']);
         let could_be_units =
             self.points.is_empty() && is_among(self.columns.cell(cells, Column::Name), &NO_VALUE);
-        if is_among(text, &NO_VALUE) {
+        let name = self.columns.cell(cells, Column::Name);
+        let is_result = cells.len() >= self.columns.needed()
+            && !is_among(name, &NO_VALUE)
+            && !is_among(self.columns.cell(cells, Column::Status), &SKIPS);
+        if is_result && is_not_finite(text) {
+            let breakdown = self.breakdown(cells, "its value is not a finite number");
+            self.fail(line, cells, breakdown)?;
+        } else if is_among(text, &NO_VALUE) || is_not_finite(text) {
             findings.leave("rows without a value", &format!("line {line}"));
+            // It may never have run, so this is no failure, but no older value may pass for it.
+            if is_result {
+                let blank = Breakdown {
+                    status: Status::Skipped,
+                    ..self.breakdown(cells, "its newest row has no value")
+                };
+                self.fail(line, cells, blank)?;
+            }
         } else if text.to_lowercase().starts_with("value") {
             findings.leave("repeated headers", &format!("line {line}"));
         } else if could_be_units && Unit::new(unit).is_known() {
@@ -284,10 +322,11 @@ impl Rows {
                         excerpt(direction)
                     ),
                 };
-                Ok((
-                    findings.series(&subject(&self.columns, cells), metric, &unit)?,
-                    unit.scale,
-                ))
+                Ok(Series {
+                    id: findings.series(&subject(&self.columns, cells), metric, &unit)?,
+                    metric: metric.to_owned(),
+                    unit,
+                })
             },
         )
     }
@@ -296,32 +335,40 @@ impl Rows {
         let cell = |column| self.columns.cell(cells, column);
         let [date, clock, index, commit] =
             [Column::Date, Column::Clock, Column::Index, Column::Commit].map(cell);
+        let [branch, dirty] = [Column::Branch, Column::Dirty].map(cell);
         // Beside a date, a column `time` may also be a duration.
         let clock = if clock.contains(':') && !date.contains(':') {
             clock
         } else {
             ""
         };
-        self.moments.place(&[date, clock, index, commit], || {
-            if !date.is_empty() {
-                let text = if clock.is_empty() {
-                    date.to_owned()
-                } else {
-                    format!("{date} {clock}")
+        self.moments
+            .place(&[date, clock, index, commit, branch, dirty], || {
+                if !date.is_empty() {
+                    let text = if clock.is_empty() {
+                        date.to_owned()
+                    } else {
+                        format!("{date} {clock}")
+                    };
+                    self.dates.push((line, text));
+                }
+                let number = || {
+                    Number::parse(index)
+                        .with_context(|| format!("the index `{}` is not a number", excerpt(index)))
                 };
-                self.dates.push((line, text));
-            }
-            let number = || {
-                Number::parse(index)
-                    .with_context(|| format!("the index `{}` is not a number", excerpt(index)))
-            };
-            Ok(Moment {
-                line,
-                date: (!date.is_empty()).then(|| self.dates.len() - 1),
-                index: (!index.is_empty()).then(number).transpose()?,
-                commit: commit.to_owned(),
+                Ok(Moment {
+                    line,
+                    date: (!date.is_empty()).then(|| self.dates.len() - 1),
+                    index: (!index.is_empty()).then(number).transpose()?,
+                    commit: commit.to_owned(),
+                    facts: ImportFacts {
+                        branch: Some(branch.to_owned()),
+                        dirty: is_dirty(dirty)?,
+                        is_sample: !date.is_empty() && commit.is_empty(),
+                        omission: None,
+                    },
+                })
             })
-        })
     }
 
     /// A benchmark may be called `total` too, but then it is filled in like the others.
@@ -376,6 +423,16 @@ fn unit_of(stated: &str, suffix: &str) -> Result<Unit> {
         excerpt(suffix)
     );
     Ok(unit)
+}
+
+fn is_dirty(cell: &str) -> Result<bool> {
+    let is_dirty = is_among(cell, &["true", "yes", "1", "dirty"]);
+    ensure!(
+        is_dirty || is_among(cell, &["", "false", "no", "0", "clean"]),
+        "`dirty` is `{}`; write `true` or `false`",
+        excerpt(cell)
+    );
+    Ok(is_dirty)
 }
 
 fn is_among(text: &str, words: &[&str]) -> bool {

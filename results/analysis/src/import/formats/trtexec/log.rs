@@ -6,14 +6,15 @@ use anyhow::{Context, Result};
 use benchlab_record::{Direction, metric};
 use jiff::Timestamp;
 
-use super::Format;
+use super::name::Invocation;
 use crate::import::findings::{Findings, Subject};
+use crate::import::formats::Format;
 use crate::import::reading::Reading;
 use crate::import::source::Source;
 use crate::import::spelling::date::{DateOrder, parse_time};
 use crate::import::spelling::{excerpt, unit::Unit};
 
-pub(super) const FORMAT: Format = Format {
+pub(in crate::import::formats) const FORMAT: Format = Format {
     name: "trtexec",
     recognises: |source| {
         let marks = [START, "[I] === Performance summary ===", "[I] GPU Compute"];
@@ -23,31 +24,12 @@ pub(super) const FORMAT: Format = Format {
 };
 
 const START: &str = "&&&& RUNNING TensorRT.trtexec";
-/// Options that make a different benchmark of one model.
-const SETTINGS: [&str; 18] = [
-    "fp16",
-    "bf16",
-    "int8",
-    "fp8",
-    "int4",
-    "best",
-    "noTF32",
-    "stronglyTyped",
-    "batch",
-    "shapes",
-    "optShapes",
-    "streams",
-    "infStreams",
-    "useCudaGraph",
-    "noDataTransfers",
-    "useDLACore",
-    "sparsity",
-    "builderOptimizationLevel",
-];
 
 #[derive(Default)]
 struct Run<'a> {
     command: &'a str,
+    /// As the first line gives it: `100300` for 10.3, and `8601` for 8.6.1.
+    version: Option<u32>,
     /// What the lines of the form `key: value` said, the first time.
     facts: BTreeMap<&'a str, &'a str>,
     time: Option<Timestamp>,
@@ -77,6 +59,9 @@ impl<'a> Run<'a> {
             self.command = banner
                 .split_once(" # ")
                 .map_or(banner, |(_, command)| command);
+            let version = banner.split_once("[TensorRT v");
+            let version = version.and_then(|(_, rest)| rest.split(']').next()?.parse().ok());
+            self.version = self.version.or(version);
             self.failed |= banner.starts_with("FAILED");
             self.passed |= banner.starts_with("PASSED");
         } else if let Some((_, error)) = line.split_once("[E] ") {
@@ -100,10 +85,10 @@ impl<'a> Run<'a> {
 
     fn read_fact(&mut self, key: &'a str, value: &'a str) -> Result<()> {
         if key.eq_ignore_ascii_case("throughput") {
-            // TensorRT 7 prints 0 for a model with an explicit batch.
             let (rate, _) = quantity(value)?;
             let reading = Reading::new(metric::THROUGHPUT, &Unit::new("qps"), rate);
-            self.readings.extend((rate > 0.0).then_some(reading));
+            // TensorRT 7 prints 0 for a model with an explicit batch.
+            self.readings.extend((rate != 0.0).then_some(reading));
         } else if key == "median" {
             self.read_median(self.section, value)?;
         } else if let Some((_, median)) = value.split_once("median = ") {
@@ -131,10 +116,15 @@ impl<'a> Run<'a> {
 
     fn add(self, source: &Source, findings: &mut Findings) -> Result<()> {
         let fact = |key| self.facts.get(key).copied();
+        let invocation = Invocation {
+            command: self.command,
+            version: self.version,
+            facts: &self.facts,
+        };
         let subject = Subject {
             time: self.time,
             device: fact("Selected Device").map(str::to_owned),
-            ..Subject::named(&self.name(source))
+            ..Subject::named(&invocation.name(&source.path))
         };
         if self.failed || (self.readings.is_empty() && !self.passed) {
             let reason = self.first_error.unwrap_or("the log ends before any result");
@@ -150,33 +140,6 @@ impl<'a> Run<'a> {
             }
         }
         Ok(())
-    }
-
-    fn name(&self, source: &Source) -> String {
-        let options = || {
-            self.command
-                .split_whitespace()
-                .filter_map(|word| word.strip_prefix("--"))
-        };
-        let named = |prefix| options().find_map(|option| option.strip_prefix(prefix));
-        let model = (self
-            .facts
-            .get("Model")
-            .or(self.facts.get("Load engine"))
-            .copied())
-        .or(named("onnx="))
-        .or(named("loadEngine="))
-        .and_then(|path| path.rsplit(['/', '\\']).next());
-        let log = source
-            .path
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let is_setting =
-            |option: &&str| SETTINGS.contains(&option.split('=').next().unwrap_or_default());
-        let mut settings: Vec<_> = options().filter(is_setting).collect();
-        settings.sort_unstable();
-        super::with_settings(model.unwrap_or(&log), &settings)
     }
 }
 

@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 use benchlab_record::{Direction, metric};
 use serde_json::Value;
 
-use super::Format;
+use super::name;
 use crate::import::findings::{Findings, Subject};
+use crate::import::formats::{Format, number_of};
 use crate::import::reading::Reading;
 use crate::import::source::Source;
 use crate::import::spelling::unit::Unit;
 
-pub(super) const FORMAT: Format = Format {
+pub(in crate::import::formats) const FORMAT: Format = Format {
     name: "trtexec",
     recognises: |source| source.has_keys(&["computeMs", "latencyMs"]),
     read,
@@ -20,13 +21,7 @@ pub(super) const FORMAT: Format = Format {
 
 fn read(source: &Source, findings: &mut Findings) -> Result<()> {
     let inferences = source.objects::<HashMap<String, Value>>()?;
-    // The file names no model, so its own name stands for one.
-    let name = source
-        .path
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy();
-    let subject = Subject::named(name.trim_end_matches(".timing").trim_end_matches(".times"));
+    let subject = Subject::named(&name::of_file(&source.path));
     for (keys, name, direction) in [
         (["latencyMs"; 2], metric::LATENCY, Direction::LowerIsBetter),
         (
@@ -42,7 +37,7 @@ fn read(source: &Source, findings: &mut Findings) -> Result<()> {
             continue;
         };
         let sample = |(index, inference): (usize, &HashMap<String, Value>)| {
-            let sample = inference.get(key).and_then(super::number_of);
+            let sample = inference.get(key).and_then(number_of);
             sample.with_context(|| format!("inference {} has no number for `{key}`", index + 1))
         };
         let samples = inferences
