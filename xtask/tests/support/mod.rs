@@ -188,7 +188,8 @@ impl Sandbox {
     /// Whether `engine` works here. If not, the test is noted as skipped.
     pub(crate) fn has(&self, engine: &str) -> bool {
         let _ = runtimes::prepare(engine);
-        let result = self.run(&format!(
+        // In a project of its own, since this one's workloads may have replaced the built-in ones.
+        let result = Self::new().run(&format!(
             "verify linucb --set batch=8 --iterations 2 --threads 1 --engine {engine} --format json"
         ));
         let is_missing = result.stdout.contains(r#""status": "unavailable""#);
