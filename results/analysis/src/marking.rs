@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::gate::{Judgement, Verdict};
+use crate::gate::{GateRow, Judgement, Verdict};
 use crate::history::{AcceptedLevel, Action, History, Mark, RetiredCase, Selector, Series};
 use crate::settings::Settings;
 use crate::trend;
 
-/// Accepts what is failing or suspect, so that a wide selector resets no healthy baseline.
+/// Accepts what is failing, is suspect or got worse in its first runs, so that a wide selector
+/// resets no healthy baseline.
 pub fn accept_alarms(judgement: &Judgement) -> Result<Action> {
-    let alarms = judgement
-        .gates
-        .iter()
-        .filter(|gate| gate.verdict >= Verdict::Suspect);
-    let levels: Vec<_> = alarms
-        .filter_map(|gate| Some(gate.history.as_ref()?.level.clone()))
-        .collect();
+    let level = |gate: &GateRow| {
+        let check = gate.history.as_ref()?;
+        let is_worse = gate.verdict >= Verdict::Suspect || check.first_runs.is_some();
+        is_worse.then(|| check.level.clone())
+    };
+    let levels: Vec<_> = judgement.gates.iter().filter_map(level).collect();
     ensure!(
         !levels.is_empty(),
         "no selected series is failing or suspect against its history, so there is nothing to accept; \

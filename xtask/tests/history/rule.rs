@@ -91,6 +91,12 @@ fn a_regression_in_the_first_runs_is_named_until_it_is_accepted() {
         &sandbox.run("trend").stdout,
         &["after the first runs", "+100%"],
     );
+
+    sandbox.run("mark accept a --reason known").expect(0);
+    sandbox.write("next.csv", "name,value,unit,index\na,200,ms,30");
+    sandbox.run("import next.csv").expect(0);
+    let table = sandbox.run("gate --strict").expect(0).stdout;
+    assert!(!table.contains("got worse early"), "{table}");
 }
 
 #[test]
