@@ -22,7 +22,7 @@ pub use header::{EngineReport, Header, Host, Project, Purpose, Run, Runner, Sele
 pub use metric::{Direction, Measurement, Stop};
 pub use part::{Line, Part, ReadError};
 pub use replicate::{
-    Evidence, Finding, FindingResult, Mismatch, Outcome, Pass, Replicate, Status, Step,
+    Allowance, Evidence, Finding, FindingResult, Mismatch, Outcome, Pass, Replicate, Status, Step,
 };
 pub use summary::{CaseSummary, Estimate};
 pub use tail::Tail;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use benchlab_engine::{Precision, Work};
-use benchlab_record::Evidence;
+use benchlab_record::{Allowance, Evidence};
 
 use super::answers::Known;
 use super::compare::root_mean_square;
@@ -49,9 +49,13 @@ pub(super) fn calibrate(source: Source, job: &Job, evidence: &mut Evidence) -> R
             // Signed inputs can cancel, which must not loosen the check on the others.
             let sets = &noise[..timed.max(data + 1)];
             let seen = sets.iter().filter_map(|set| set.get(name).copied());
+            // A kernel can be exact at a step, and one step would excuse an error anywhere.
+            let is_kernel = matches!(job.recipe.task.work, Work::Kernel(_));
+            let seen = seen.filter(|noise| !(is_kernel && noise.is_sparse));
             let worst = seen.reduce(|a, b| Noise {
                 largest: a.largest.max(b.largest),
                 rms: a.rms.max(b.rms),
+                ..a
             });
             margins.insert(name.clone(), margin(job, output, worst, data >= timed));
         }
@@ -94,13 +98,15 @@ fn margin(job: &Job, output: &Expected, noise: Option<Noise>, is_signed: bool) -
 }
 
 fn record(name: &str, job: &Job, margin: &Margin, evidence: &mut Evidence) {
-    let allowance = evidence.tolerance.entry(name.to_owned()).or_default();
-    allowance.absolute = job.tolerance.absolute;
-    allowance.relative = job.tolerance.relative;
-    allowance.scale = job.tolerance.scale;
-    allowance.noise = margin.noise;
-    allowance.rms = margin.rms;
-    allowance.ceiling = margin.ceiling;
+    let allowance = Allowance {
+        absolute: job.tolerance.absolute,
+        relative: job.tolerance.relative,
+        scale: job.tolerance.scale,
+        noise: margin.noise,
+        rms: margin.rms,
+        ceiling: margin.ceiling,
+    };
+    evidence.tolerance.insert(name.to_owned(), allowance);
     if let Some(rms) = margin
         .rms
         .filter(|_| margin.noise > 2.0 * job.tolerance.scale)

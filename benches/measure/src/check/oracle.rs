@@ -17,7 +17,7 @@ use crate::plan::Job;
 
 const SECTION: &str = "answers";
 /// Part of each cache key: raise it whenever the contents of an entry change.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 /// A smaller tensor may hold an operator's settings, such as the scales of a Resize.
 const FEWEST_WEIGHTS: usize = 16;
 

@@ -19,12 +19,16 @@ const FILE: &str = "rounding.json";
 const STEADY: f64 = 2.5e-5;
 /// An element is small if it stays below this share of its output's rms in every data set.
 const SMALL: f64 = 1e-3;
+/// The least size of a small element, as a share of the rms of them all.
+const FLOOR: f64 = 0.1;
 
 /// How far an output moved, as shares of its rms.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Noise {
     pub largest: f64,
     pub rms: f64,
+    /// Whether most elements did not move at all, as when a few lie on a step of a function.
+    pub is_sparse: bool,
 }
 
 /// For each data set, by output.
@@ -82,10 +86,10 @@ impl Study {
         let is_in_every_set = |name: &String| self.noise.iter().all(|set| set.contains_key(name));
         let mut small_sizes = Vec::new();
         for (name, sizes) in &self.small_sizes {
-            if is_in_every_set(name) && sizes.iter().any(|size| size.is_finite()) {
+            if let Some(sizes) = with_floor(sizes).filter(|_| is_in_every_set(name)) {
                 small_sizes.push(Expected::Close(Tensor {
                     spec: TensorSpec::new(name, DType::F32, [sizes.len()]),
-                    bytes: bytemuck::cast_slice(sizes).into(),
+                    bytes: bytemuck::cast_slice(&sizes).into(),
                 }));
             }
         }
@@ -93,6 +97,16 @@ impl Study {
         let text = serde_json::to_vec(&self.noise)?;
         fs::write(folder.join(FILE), text).context("cannot cache the reference")
     }
+}
+
+/// The far tail of a GELU or a sigmoid looks steady and is not exact, so no small element counts as
+/// much smaller than the others. `None` if no element is small.
+fn with_floor(sizes: &[f32]) -> Option<Vec<f32>> {
+    let small = sizes.iter().filter(|size| size.is_finite());
+    let squares = small.map(|&size| f64::from(size).powi(2));
+    let count = squares.clone().count();
+    let floor = (FLOOR * (squares.sum::<f64>() / count as f64).sqrt()) as f32;
+    (count > 0).then(|| sizes.iter().map(|size| size.max(floor)).collect())
 }
 
 pub(super) fn read(folder: &Path) -> Result<NoiseBySet> {
@@ -106,12 +120,13 @@ pub(super) fn undefined_elements(outputs: &[Expected]) -> usize {
 }
 
 fn noise(before: TensorView<'_>, after: TensorView<'_>, rms: f64) -> Noise {
-    let (mut largest, mut sum) = (0.0_f64, 0.0);
+    let (mut largest, mut sum, mut count) = (0.0_f64, 0.0, 0);
     for (before, after) in before.values().zip(after.values()) {
         let moved = (after - before).abs();
         if moved.is_finite() {
             largest = largest.max((moved - STEADY * before.abs()) / rms);
             sum += (moved / rms).powi(2);
+            count += usize::from(moved > 0.0);
         }
     }
     // JSON has no infinity, and no tolerance means anything at this size.
@@ -119,5 +134,6 @@ fn noise(before: TensorView<'_>, after: TensorView<'_>, rms: f64) -> Noise {
     Noise {
         largest: bounded(largest),
         rms: bounded((sum / before.spec.elements() as f64).sqrt()),
+        is_sparse: count * 100 < before.spec.elements(),
     }
 }
