@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use benchlab_engine::Device;
 use benchlab_record::{Measurement, Pass, metric};
 
 use crate::plan::Method;
@@ -54,6 +55,16 @@ impl Lifecycle {
     }
 }
 
+/// Why a process with emptied caches may still not be a first use of `device`.
+pub(crate) fn why_no_first_use(device: &Device) -> Option<&'static str> {
+    // As wgpu and llama.cpp name Metal and Direct3D.
+    let interfaces = ["Metal", "MTL", "Dx12"];
+    let driver = device.driver.as_deref()?;
+    let has_own_cache = interfaces.iter().any(|name| driver.starts_with(name));
+    has_own_cache
+        .then_some("the system keeps compiled shaders in a cache that the lab cannot empty")
+}
+
 /// The processes of one case, in order.
 pub fn visits(method: &Method) -> Vec<Visit> {
     let passes = |pass, count, is_reported| {
@@ -85,5 +96,31 @@ impl fmt::Display for Lifecycle {
             Self::Cold => "cold",
             Self::Warm => "warm",
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_first_use_needs_caches_that_the_lab_can_empty() {
+        for (driver, has_first_use) in [
+            (None, true),
+            (Some("Vulkan, NVIDIA 580.65"), true),
+            (Some("CUDA 13.0, NVIDIA 580.65"), true),
+            (Some("Metal"), false),
+            (Some("Dx12, 32.0.15.8097"), false),
+        ] {
+            let device = Device {
+                driver: driver.map(str::to_owned),
+                ..Device::processor()
+            };
+            assert_eq!(
+                why_no_first_use(&device).is_none(),
+                has_first_use,
+                "{driver:?}"
+            );
+        }
     }
 }

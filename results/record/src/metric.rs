@@ -17,6 +17,8 @@ pub const THROUGHPUT: &str = "throughput";
 pub const PEAK_MEMORY: &str = "peak-memory";
 /// The buffers that the engine really allocated.
 pub const BUFFER_MEMORY: &str = "buffer-memory";
+/// The nodes of a graph that work on its data and ran on another device than the case's.
+pub const NODES_ELSEWHERE: &str = "nodes-elsewhere";
 pub const TIME_TO_FIRST_TOKEN: &str = "time-to-first-token";
 pub const TOKENS_PER_SECOND: &str = "tokens-per-second";
 

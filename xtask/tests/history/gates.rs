@@ -1,8 +1,8 @@
 //! `gate`: the record's own gates, the history rule across runs, and the table.
 
 use benchlab_record::{
-    Budget, Checked, DeviceKind, EngineReport, Finding, FindingResult, Limit, Mismatch, Outcome,
-    Part, Purpose,
+    Budget, Checked, DeviceKind, Direction, EngineReport, Finding, FindingResult, Limit,
+    Measurement, Mismatch, Outcome, Part, Purpose,
 };
 
 use crate::nights::{changed, end_with, night, settled, store, verdict};
@@ -16,6 +16,33 @@ fn budget(metric: &str, most: f64, only_on_gpu: bool) -> Budget {
         metric: metric.into(),
         limit: Limit::Max(most),
         only_on_gpu,
+    }
+}
+
+#[test]
+fn more_nodes_off_the_device_are_marked_and_reported() {
+    let sandbox = Sandbox::new();
+    for (number, (nodes, expected)) in (0..).zip([
+        (0.0, None),
+        (0.0, Some("pass")),
+        (2.0, Some("suspect")),
+        (1.0, Some("improved")),
+    ]) {
+        let mut part = night(number, STEADY);
+        for replicate in &mut part.replicates {
+            if let Outcome::Measured { measurements, .. } = &mut replicate.outcome {
+                let (name, direction) = ("nodes-elsewhere", Direction::LowerIsBetter);
+                measurements.push(Measurement::new(name, "nodes", direction, vec![nodes]));
+            }
+        }
+        store(&sandbox, [part]);
+        let result = sandbox.json("gate", 0);
+        let mut gates = result["gates"].as_array().unwrap().iter();
+        let row = gates.find(|gate| gate["gate"] == "placement");
+        assert_eq!(row.and_then(|row| row["verdict"].as_str()), expected);
+        let table = sandbox.run("gate").expect(0).stdout;
+        assert_eq!(table.contains("s †"), nodes > 0.0, "{table}");
+        assert_eq!(table.contains("from 0 to 2"), nodes == 2.0, "{table}");
     }
 }
 

@@ -251,3 +251,18 @@ fn one_host_under_two_names_is_refused() {
     let ran = Sandbox::new().run("bench linucb --engine cpu --quick --host local,here");
     assert_mentions(&ran.expect(2).stderr, &["both be filed as `here`"]);
 }
+
+#[test]
+fn a_transformer_with_a_few_nodes_on_the_cpu_is_timed_and_marked() {
+    let sandbox = Sandbox::new();
+    let Some(model) = skip::shared("models/tiny-bert.onnx") else {
+        return;
+    };
+    if !sandbox.has("ort-webgpu") {
+        return;
+    }
+    sandbox.write("bert.onnx", std::fs::read(model).unwrap());
+    let line = "bench bert.onnx --engine ort-webgpu --replicates 1 --first-use 0 --memory 0";
+    let table = sandbox.run(line).expect(0).stdout;
+    assert_mentions(&table, &["s †", "some nodes ran elsewhere"]);
+}

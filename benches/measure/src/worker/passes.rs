@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use benchlab_engine::{Engine, EngineError};
+use benchlab_engine::{Engine, EngineError, Facts};
 use benchlab_record::statistics::{median, percentile};
 use benchlab_record::{Direction, Evidence, Measurement, Outcome, Pass, Step, metric};
 
 use super::pulse::Pulse;
 use super::verify;
 use crate::failure::Failure;
-use crate::lifecycle::Lifecycle;
+use crate::lifecycle::{Lifecycle, why_no_first_use};
 use crate::plan::Job;
 use crate::protocol::Assignment;
 use crate::sampler::{HostClock, sample};
@@ -25,9 +25,7 @@ pub(super) fn run(
         telemetry::memory_before(&assignment.device, assignment.pass == Pass::Resources);
     let mut trial = load(assignment, &assignment.job, engine, pulse)?;
     let measurements = match assignment.pass {
-        Pass::FirstUse => Lifecycle::FirstUse
-            .start_up(trial.creation_time, first_call(&mut trial, pulse)?)
-            .into(),
+        Pass::FirstUse => first_use(&mut trial, assignment, pulse)?,
         Pass::Timing => timing(&mut trial, assignment, pulse)?,
         Pass::Resources => resources(&mut trial, assignment, memory_before, pulse)?,
         Pass::Verify => return verify::run(trial, assignment, engine, pulse),
@@ -74,6 +72,22 @@ fn first_call(trial: &mut Trial<'_>, pulse: &Pulse) -> Result<Duration, Failure>
     pulse.beat();
     trial.check_outputs(0, "on the first call")?;
     Ok(elapsed)
+}
+
+/// The call is made even where it is not reported, as it fills the caches for the cold starts.
+fn first_use(
+    trial: &mut Trial<'_>,
+    assignment: &Assignment,
+    pulse: &Pulse,
+) -> Result<Vec<Measurement>, Failure> {
+    let first_call = first_call(trial, pulse)?;
+    let measurements = Lifecycle::FirstUse.start_up(trial.creation_time, first_call);
+    let Some(reason) = why_no_first_use(&assignment.device) else {
+        return Ok(measurements.into());
+    };
+    let absent = measurements.map(|measurement| (measurement.metric, reason.to_owned()));
+    trial.checker.evidence.absent.extend(absent);
+    Ok(Vec::new())
 }
 
 fn timing(
@@ -170,16 +184,21 @@ fn timing(
     if method.cold {
         measurements.extend(Lifecycle::Cold.start_up(trial.creation_time, first_call));
     }
-    measurements.extend(
-        trial
-            .instance
-            .facts()
-            .buffer_bytes
-            .map(|bytes| Measurement::bytes(metric::BUFFER_MEMORY, bytes)),
-    );
+    measurements.extend(counted_in(&trial.instance.facts()));
     measurements.extend(derived_from(&latency, job));
     measurements.push(latency);
     Ok(measurements)
+}
+
+fn counted_in(facts: &Facts) -> impl Iterator<Item = Measurement> + use<> {
+    let buffers = facts.buffer_bytes;
+    let buffers = buffers.map(|bytes| Measurement::bytes(metric::BUFFER_MEMORY, bytes));
+    let nodes = facts.details.get(Facts::NODES_ELSEWHERE);
+    let nodes = nodes.and_then(|count| count.parse().ok()).map(|count| {
+        let direction = Direction::LowerIsBetter;
+        Measurement::new(metric::NODES_ELSEWHERE, "nodes", direction, vec![count])
+    });
+    buffers.into_iter().chain(nodes)
 }
 
 /// Throughput, and the percentiles that the sample supports. A mean of several calls has no tail.

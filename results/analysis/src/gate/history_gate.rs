@@ -210,7 +210,7 @@ impl<'a> HistoryGate<'a> {
     }
 
     /// The series' points from earlier runs.
-    fn past(&self, candidate: &Candidate) -> &'a [Point] {
+    pub(super) fn past(&self, candidate: &Candidate) -> &'a [Point] {
         let points = self
             .history
             .find(candidate.key)

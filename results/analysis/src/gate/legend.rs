@@ -17,6 +17,7 @@ pub(super) enum Mark {
     Fastest,
     Tie,
     PerhapsFastest,
+    Elsewhere,
     Software,
 }
 
@@ -36,6 +37,7 @@ impl Mark {
             Self::Fastest => ("*", "* is the fastest in its row."),
             Self::Tie => ("=", "= is a tie for fastest."),
             Self::PerhapsFastest => ("?", "? is perhaps the fastest, on too few replicates."),
+            Self::Elsewhere => ("†", "† ran some nodes off its device."),
             Self::Software => ("software", "A software device is no GPU."),
         }
     }

@@ -11,6 +11,7 @@ mod imported;
 mod latest;
 mod legend;
 mod picks;
+mod placement;
 mod presence;
 mod record_gates;
 mod remarks;
@@ -286,13 +287,17 @@ fn history_rows(result: &CaseResult, gate: &HistoryGate) -> Vec<GateRow> {
             estimate.direction,
         );
         (key.benchmark, key.host) = gate.history.marks.joined_name(&key.benchmark, &key.host);
-        let row = gate.judge(Candidate {
+        let candidate = Candidate {
             key: &key,
             run: &header.run.id,
             position: result.position,
             value: Some(estimate.value).filter(|value| value.is_finite())?,
             confirmations: again.map(|estimate| estimate.value).collect(),
-        })?;
+        };
+        let row = match metric.as_str() {
+            metric::NODES_ELSEWHERE => placement::judge(&candidate, gate),
+            _ => gate.judge(candidate),
+        }?;
         Some(GateRow {
             host: header.host.name.clone(),
             ..row

@@ -248,6 +248,10 @@ fn value_cell(
     if let Some(mark) = standing {
         text = format!("{text} {}", legend.note(mark));
     }
+    let elsewhere = case.metrics.get(metric::NODES_ELSEWHERE);
+    if metric == metric::LATENCY && elsewhere.is_some_and(|nodes| nodes.value > 0.0) {
+        text = format!("{text} {}", legend.note(Mark::Elsewhere));
+    }
     let tone = match standing {
         Some(Mark::Fastest) => Tone::Strong,
         _ => Tone::Plain,
