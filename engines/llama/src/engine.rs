@@ -37,7 +37,7 @@ impl Engine for Llama {
     }
 
     fn devices(&self) -> Result<Vec<Device>> {
-        Ok(backend::devices().into_iter().map(|pair| pair.0).collect())
+        benchlab_nvidia::granted(backend::devices().into_iter().map(|pair| pair.0).collect())
     }
 
     fn load(&self, task: &Task, device: &Device, _: &Path) -> Result<Box<dyn Instance>> {

@@ -98,9 +98,8 @@ impl Engine for Wgpu {
 
     fn devices(&self) -> Result<Vec<Device>> {
         let adapters = self.adapters()?.iter().enumerate();
-        Ok(adapters
-            .map(|(index, adapter)| device::describe(index, &adapter.get_info()))
-            .collect())
+        let devices = adapters.map(|(index, adapter)| device::describe(index, &adapter.get_info()));
+        benchlab_nvidia::granted(devices.collect())
     }
 
     fn load(&self, task: &Task, device: &Device, cache: &Path) -> Result<Box<dyn Instance>> {

@@ -117,6 +117,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
             .iter()
             .chain(&part.header.host.required)
             .all(works);
+    let gpus = gpus(&summaries);
     let diagnosis = Diagnosis {
         verdict: if passed { "pass" } else { "fail" },
         host: part.header.host.clone(),
@@ -125,11 +126,25 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
         noise: if host.is_remote() {
             Vec::new()
         } else {
-            telemetry::noise().iter().map(ToString::to_string).collect()
+            telemetry::noise(&gpus)
+                .iter()
+                .map(ToString::to_string)
+                .collect()
         },
     };
     history::print(args.format, || diagnosis.document(&part), || &diagnosis)?;
     Ok(Ending::passed_if(passed))
+}
+
+/// By PCI address, each named as `--device` takes it for the first engine that ran on it.
+fn gpus(summaries: &[CaseSummary<'_>]) -> BTreeMap<String, String> {
+    let named = |summary: &CaseSummary<'_>| {
+        let address = summary.evidence.details.get(telemetry::PCI_ADDRESS)?;
+        let (device, engine) = (summary.case.device.as_ref()?, &summary.case.engine);
+        let name = format!("device {} of {engine} ({})", device.index, device.name);
+        Some((address.clone(), name))
+    };
+    summaries.iter().rev().filter_map(named).collect()
 }
 
 fn brief_plan(choice: Choice, catalog: &Catalog) -> Result<Plan> {

@@ -11,6 +11,7 @@ use super::roster::Workers;
 use crate::check::Answers;
 use crate::plan::{Job, Plan, Reference};
 use crate::protocol::{Reply, Request};
+use crate::telemetry::PCI_ADDRESS;
 
 pub enum Prospect<'a> {
     Ready(Box<Ready<'a>>),
@@ -55,8 +56,8 @@ pub fn of_job<'a>(
         if !selection.engines.is_empty() && !selection.engines.iter().any(|wanted| wanted == name) {
             continue;
         }
-        let found = workers
-            .devices(name)?
+        let listed = workers.devices(name)?.clone();
+        let found = listed
             .clone()
             .and_then(|devices| choose(devices, selection.device.as_deref()));
         let devices = found.map_or_else(
@@ -64,7 +65,15 @@ pub fn of_job<'a>(
             |devices| devices.into_iter().map(Ok).collect(),
         );
         for device in devices {
-            let mut case = job.case(name, device.as_ref().ok().map(recorded), Checked::None);
+            let numbered = |device| benchlab_record::Device {
+                index: listed
+                    .iter()
+                    .flatten()
+                    .take_while(|other| *other != device)
+                    .count(),
+                ..recorded(device)
+            };
+            let mut case = job.case(name, device.as_ref().ok().map(numbered), Checked::None);
             if !is_selected(&case, plan) {
                 continue;
             }
@@ -77,6 +86,13 @@ pub fn of_job<'a>(
                 findings: findings.map(|(_, finding)| finding.clone()).collect(),
                 ..Evidence::default()
             };
+            let address = device
+                .as_ref()
+                .ok()
+                .and_then(|device| device.pci_address.clone());
+            evidence
+                .details
+                .extend(address.map(|address| (PCI_ADDRESS.to_owned(), address)));
             let broken = evidence
                 .findings
                 .iter()
@@ -130,19 +146,21 @@ pub fn is_selected(case: &Case, plan: &Plan) -> bool {
         && only.is_none_or(|only| only.contains(&case.id()))
 }
 
-/// The first device; or, by `wanted`, all of them, one by number, or those whose name has that text.
+/// The first device; or, by `wanted`, all of them, one by its place, or those whose name has that text.
 fn choose(devices: Vec<Device>, wanted: Option<&str>) -> Result<Vec<Device>, String> {
     let wanted = wanted.unwrap_or("0").to_lowercase();
-    let matches = |device: &&Device| match wanted.parse::<usize>() {
+    let matches = |&(place, device): &(usize, &Device)| match wanted.parse::<usize>() {
         // A card's model can be a number too, but never a small one.
-        Ok(index @ ..64) => device.index == index,
+        Ok(index @ ..64) => place == index,
         _ => wanted == "all" || device.name.to_lowercase().contains(&wanted),
     };
-    let chosen: Vec<_> = devices.iter().filter(matches).cloned().collect();
+    let chosen = devices.iter().enumerate().filter(matches);
+    let chosen: Vec<_> = chosen.map(|(_, device)| device.clone()).collect();
     if chosen.is_empty() {
         let names: Vec<_> = devices
             .iter()
-            .map(|device| format!("{} ({})", device.index, device.name))
+            .enumerate()
+            .map(|(place, device)| format!("{place} ({})", device.name))
             .collect();
         return Err(format!(
             "no device matches `{wanted}`; this engine has {}",
@@ -204,4 +222,20 @@ fn reason_not_to_run(
         );
     }
     super::reason_to_skip(job, engine, device, &plan.run.selection)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_is_chosen_by_its_place_among_those_that_were_granted() {
+        let granted = [3, 1].map(|index| Device {
+            index,
+            ..Device::processor()
+        });
+        let chosen = |wanted| choose(granted.to_vec(), wanted).map(|devices| devices[0].index);
+        assert_eq!([chosen(None), chosen(Some("1"))], [Ok(3), Ok(1)]);
+        assert!(chosen(Some("3")).is_err());
+    }
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use benchlab_engine::Result;
 use benchlab_record::{Direction, Evidence, Measurement};
 
-use super::gpu::{self, Gauge, Gpu, Reading};
+use super::gpu::{Gauge, Gpu, Reading};
 use super::poller::Poller;
+use super::sharing;
 
 /// Of the whole board, its idle draw included.
 pub const POWER: &str = "power";
@@ -29,8 +30,10 @@ const GAUGES: [(Gauge, &str, &str); 5] = [
     (Gauge::Celsius, "temperature", "°C"),
 ];
 
+/// `used_before` is the GPU's memory in use before this process opened it.
 pub(super) fn measure(
     gpu: Arc<dyn Gpu>,
+    used_before: Option<u64>,
     window: Duration,
     call: &mut dyn FnMut() -> Result<()>,
     evidence: &mut Evidence,
@@ -61,7 +64,8 @@ pub(super) fn measure(
             .notes
             .push(format!("the GPU was throttled by {}", causes.join(" and ")));
     }
-    if let Ok(others @ 1..) = gpu.users().map(|users| gpu::other_users(&users)) {
+    let neighbours = sharing::neighbours(gpu.as_ref(), used_before).unwrap_or_default();
+    if let others @ 1.. = neighbours.count {
         evidence.notes.push(format!(
             "other processes were using the GPU ({others}); its power and load include theirs"
         ));
@@ -79,7 +83,11 @@ pub(super) fn measure(
             vec![watts * call_seconds],
         )
     };
-    let mut readings = vec![(ENERGY, watts.clone().map(energy))];
+    let energy = match neighbours.may_compute {
+        true => Err("another process is on the GPU, and the counter includes its energy".into()),
+        false => watts.clone().map(energy),
+    };
+    let mut readings = vec![(ENERGY, energy)];
     // Power and utilisation are running averages, so the early readings still hold idle time.
     let late = &gauges[gauges.len() * 2 / 3..];
     for (index, (gauge, name, unit)) in GAUGES.into_iter().enumerate() {
@@ -128,7 +136,7 @@ fn mean_watts(counter: &[(Instant, f64)]) -> Reading<f64> {
 mod tests {
     use std::collections::BTreeMap;
 
-    use super::super::scripted::Scripted;
+    use super::super::scripted::{Scripted, users};
     use super::*;
 
     /// 300 W, read every 5 ms from a counter that moves every 100 ms.
@@ -159,10 +167,10 @@ mod tests {
     fn what_the_card_lacks_is_absent_and_disturbances_are_noted() {
         let gpu = Arc::new(Scripted::default());
         gpu.state().throttling = vec!["power cap"];
-        gpu.state().users = [(1, None), (2, None)].into();
+        gpu.state().users = users([(1, None), (2, None)]);
         let mut evidence = Evidence::default();
 
-        let found = measure(gpu, WINDOW / 100, &mut || Ok(()), &mut evidence).unwrap();
+        let found = measure(gpu, None, WINDOW / 100, &mut || Ok(()), &mut evidence).unwrap();
 
         let found = BTreeMap::from_iter(found);
         assert_eq!(found[ENERGY], Err("no counter".into()));
@@ -182,7 +190,14 @@ mod tests {
             gpu.state().joules = Some(2.0 * calls);
             Ok(())
         };
-        let found = measure(gpu.clone(), WINDOW / 2, &mut call, &mut Evidence::default()).unwrap();
+        let found = measure(
+            gpu.clone(),
+            None,
+            WINDOW / 2,
+            &mut call,
+            &mut Evidence::default(),
+        )
+        .unwrap();
         let joules = found[0].1.as_ref().unwrap().samples[0];
         assert!((1.0..4.0).contains(&joules), "{joules}");
     }

@@ -13,8 +13,15 @@ use nvml_wrapper::error::NvmlError;
 /// A value, or why there is none.
 pub(super) type Reading<T> = Result<T, String>;
 
-/// The processes on a GPU by id, each with its bytes there if the driver tells.
-pub(super) type Users = BTreeMap<u32, Option<u64>>;
+/// The processes on a GPU, by id.
+pub(super) type Users = BTreeMap<u32, User>;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct User {
+    /// If the driver tells.
+    pub(super) bytes: Option<u64>,
+    pub(super) computes: bool,
+}
 
 pub(super) trait Gpu: Send + Sync {
     fn gauge(&self, gauge: Gauge) -> Reading<f64>;
@@ -51,6 +58,9 @@ const THROTTLES: [(ThrottleReasons, &str); 5] = [
     (ThrottleReasons::SYNC_BOOST, "a slower GPU of its group"),
 ];
 
+const PARTITIONED: &str =
+    "the GPU is partitioned by MIG, and NVML tells this only of the whole card";
+
 static NVML: LazyLock<Reading<Nvml>> = LazyLock::new(|| {
     Nvml::init().map_err(|error| format!("NVIDIA's management library did not load ({error})"))
 });
@@ -61,80 +71,89 @@ pub(super) fn find(device: &Device) -> Reading<Arc<dyn Gpu>> {
         return Err("measured on NVIDIA GPUs only".into());
     }
     let address = device.pci_address.as_deref();
-    let address = address.ok_or("the engine does not tell the GPU's PCI address")?;
-    let card = NVML.as_ref()?.device_by_pci_bus_id(address);
-    Ok(Arc::new(card.map_err(|error| {
-        format!("NVML has no GPU at {address} ({error})")
-    })?))
+    at(address.ok_or("the engine does not tell the GPU's PCI address")?)
 }
 
-/// Every NVIDIA card of the host, with its name.
-pub(super) fn all() -> Vec<(String, impl Gpu)> {
-    let Ok(nvml) = NVML.as_ref() else {
-        return Vec::new();
-    };
-    let named = |index| {
-        let card = nvml.device_by_index(index).ok()?;
-        Some((format!("GPU {index} ({})", card.name().ok()?), card))
-    };
-    (0..nvml.device_count().unwrap_or(0))
-        .filter_map(named)
-        .collect()
+pub(super) fn at(address: &str) -> Reading<Arc<dyn Gpu>> {
+    let device = NVML.as_ref()?.device_by_pci_bus_id(address);
+    let device = device.map_err(|error| format!("NVML has no GPU at {address} ({error})"))?;
+    let is_partitioned = device.mig_mode().is_ok_and(|mode| mode.current != 0);
+    Ok(Arc::new(Card {
+        device,
+        is_partitioned,
+    }))
 }
 
-/// For a process that is on the GPU itself. It counts, and does not look for its own id, because
-/// in a container NVML gives the host's ids.
-pub(super) fn other_users(users: &Users) -> usize {
-    users.len().saturating_sub(1)
+struct Card {
+    device: nvml_wrapper::Device<'static>,
+    /// Under MIG an address names the whole card, of which a case has one isolated part.
+    is_partitioned: bool,
 }
 
-/// What this process holds: by the driver's own account, or else by the growth of a GPU that it
-/// has to itself.
-pub(super) fn held_bytes(gpu: &dyn Gpu, used_before: &Reading<u64>) -> Reading<u64> {
-    let users = gpu.users()?;
-    match users.get(&std::process::id()) {
-        Some(&Some(bytes)) => Ok(bytes),
-        _ if other_users(&users) > 0 => {
-            Err("the GPU is shared, and the driver does not tell this process's part".into())
+impl Card {
+    /// For readings that add up everything on the card.
+    fn whole(&self) -> Reading<&nvml_wrapper::Device<'static>> {
+        match self.is_partitioned {
+            true => Err(PARTITIONED.into()),
+            false => Ok(&self.device),
         }
-        _ => Ok(gpu.used_bytes()?.saturating_sub(used_before.clone()?)),
     }
 }
 
-impl Gpu for nvml_wrapper::Device<'static> {
+impl Gpu for Card {
     fn gauge(&self, gauge: Gauge) -> Reading<f64> {
         let (value, scale) = match gauge {
-            Gauge::Watts => (self.power_usage(), 1e-3),
-            Gauge::BusyPercent => (self.utilization_rates().map(|rates| rates.gpu), 1.0),
-            Gauge::CoreMegahertz => (self.clock_info(Clock::SM), 1.0),
-            Gauge::MemoryMegahertz => (self.clock_info(Clock::Memory), 1.0),
-            Gauge::Celsius => (self.temperature(TemperatureSensor::Gpu), 1.0),
+            Gauge::Watts => (self.whole()?.power_usage(), 1e-3),
+            Gauge::BusyPercent => (
+                self.whole()?.utilization_rates().map(|rates| rates.gpu),
+                1.0,
+            ),
+            Gauge::CoreMegahertz => (self.device.clock_info(Clock::SM), 1.0),
+            Gauge::MemoryMegahertz => (self.device.clock_info(Clock::Memory), 1.0),
+            Gauge::Celsius => (self.device.temperature(TemperatureSensor::Gpu), 1.0),
         };
         Ok(f64::from(value.map_err(reason)?) * scale)
     }
 
     fn joules(&self) -> Reading<f64> {
-        Ok(self.total_energy_consumption().map_err(reason)? as f64 * 1e-3)
+        Ok(self.whole()?.total_energy_consumption().map_err(reason)? as f64 * 1e-3)
     }
 
     fn used_bytes(&self) -> Reading<u64> {
-        Ok(self.memory_info().map_err(reason)?.used)
+        Ok(self.whole()?.memory_info().map_err(reason)?.used)
     }
 
     fn users(&self) -> Reading<Users> {
-        let mut processes = self.running_graphics_processes().map_err(reason)?;
-        processes.extend(self.running_compute_processes().map_err(reason)?);
-        let users = processes
-            .into_iter()
-            .map(|process| match process.used_gpu_memory {
-                UsedGpuMemory::Used(bytes) => (process.pid, Some(bytes)),
-                UsedGpuMemory::Unavailable => (process.pid, None),
-            });
+        // Some drivers of the 535 series changed the layout of version 3, and others lack it.
+        let lists = [
+            (self.device.running_graphics_processes_v2(), false),
+            (self.device.running_compute_processes_v2(), true),
+        ];
+        let mut processes = Vec::new();
+        for (list, computes) in lists {
+            let list = list.map_err(|error| self.whole().err().unwrap_or_else(|| reason(error)))?;
+            processes.extend(list.into_iter().map(|process| (process, computes)));
+        }
+        if self.is_partitioned {
+            let own = processes
+                .iter()
+                .find(|(process, _)| process.pid == std::process::id());
+            let part = own.ok_or(PARTITIONED)?.0.gpu_instance_id;
+            processes.retain(|(process, _)| process.gpu_instance_id == part);
+        }
+        let users = processes.into_iter().map(|(process, computes)| {
+            // In a container, some drivers say 0 for every process.
+            let bytes = match process.used_gpu_memory {
+                UsedGpuMemory::Used(0) | UsedGpuMemory::Unavailable => None,
+                UsedGpuMemory::Used(bytes) => Some(bytes),
+            };
+            (process.pid, User { bytes, computes })
+        });
         Ok(users.collect())
     }
 
     fn throttling(&self) -> Reading<Vec<&'static str>> {
-        let now = self.current_throttle_reasons().map_err(reason)?;
+        let now = self.device.current_throttle_reasons().map_err(reason)?;
         let active = THROTTLES.iter().filter(|(flags, _)| now.intersects(*flags));
         Ok(active.map(|&(_, name)| name).collect())
     }
@@ -142,25 +161,4 @@ impl Gpu for nvml_wrapper::Device<'static> {
 
 fn reason(error: NvmlError) -> String {
     format!("NVML: {error}")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::scripted::Scripted;
-    use super::*;
-
-    #[test]
-    fn our_memory_is_never_a_guess_that_includes_others() {
-        let held = |users: &[(u32, Option<u64>)]| {
-            let gpu = Scripted::default();
-            gpu.state().users = users.iter().copied().collect();
-            gpu.state().used_bytes = 900;
-            held_bytes(&gpu, &Ok(200)).ok()
-        };
-        let own = std::process::id();
-        assert_eq!(held(&[(own, Some(50)), (own + 1, Some(850))]), Some(50));
-        assert_eq!(held(&[(own, None)]), Some(700));
-        assert_eq!(held(&[(own + 1, Some(1))]), Some(700));
-        assert_eq!(held(&[(own + 1, Some(1)), (own + 2, Some(1))]), None);
-    }
 }

@@ -7,6 +7,7 @@ mod noise;
 mod poller;
 #[cfg(test)]
 mod scripted;
+mod sharing;
 mod watch;
 
 use std::sync::Arc;
@@ -25,6 +26,9 @@ pub use watch::Watch;
 /// The most that this process held on its GPU, the context included.
 pub const DEVICE_MEMORY: &str = "device-memory";
 
+/// The detail that tells which card a case ran on.
+pub const PCI_ADDRESS: &str = "pci-address";
+
 /// Some libraries allocate on their second call; slow ones are not made to prove it.
 const MEMORY_CALLS: u32 = 3;
 const MEMORY_CALLS_BUDGET: Duration = Duration::from_millis(50);
@@ -35,6 +39,8 @@ pub struct Baseline(Option<Started>);
 struct Started {
     process_bytes: Option<u64>,
     peak: PeakMemory,
+    /// The GPU's memory in use by others.
+    used_before: Option<u64>,
     gpu: Reading<(Arc<dyn Gpu>, HeldBytes)>,
 }
 
@@ -76,7 +82,13 @@ pub fn resources(
             let most = most_held(held.finish());
             let most = most.map(|bytes| Measurement::bytes(DEVICE_MEMORY, bytes));
             readings.push((DEVICE_MEMORY, most));
-            readings.extend(activity::measure(gpu, activity::WINDOW, call, evidence)?);
+            readings.extend(activity::measure(
+                gpu,
+                started.used_before,
+                activity::WINDOW,
+                call,
+                evidence,
+            )?);
         }
         Err(reason) => {
             let names = [DEVICE_MEMORY, POWER, ENERGY];
@@ -95,14 +107,16 @@ pub fn resources(
 
 impl Started {
     fn new(gpu: Reading<Arc<dyn Gpu>>) -> Self {
+        let used_before = gpu.clone().and_then(|gpu| gpu.used_bytes());
         let watched = |gpu: Arc<dyn Gpu>| {
-            let (polled, used_before) = (Arc::clone(&gpu), gpu.used_bytes());
-            let held = move || gpu::held_bytes(polled.as_ref(), &used_before);
+            let (polled, used_before) = (Arc::clone(&gpu), used_before.clone());
+            let held = move || sharing::held_bytes(polled.as_ref(), &used_before);
             (gpu, Poller::start(memory::INTERVAL, held))
         };
         // NVML comes first, so that its own memory is not put down to the engine.
         Self {
             gpu: gpu.map(watched),
+            used_before: used_before.ok(),
             process_bytes: process_memory(),
             peak: PeakMemory::start(memory::INTERVAL),
         }

@@ -1,11 +1,13 @@
 //! What makes a host's timings vary, and what to do about each cause.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fmt, fs};
 
 use sysinfo::System;
 
 use super::gpu::{self, Gpu};
+use super::sharing;
 
 /// Half a core of other work already shows in the tails.
 const BUSY_LOAD: f64 = 0.5;
@@ -25,12 +27,17 @@ pub enum Noise {
 }
 
 /// To be asked by a process that is on no GPU itself. Most causes can be seen on Linux only.
-pub fn noise() -> Vec<Noise> {
+/// `gpus` has the name of each GPU that the engines may use, by its PCI address.
+pub fn noise(gpus: &BTreeMap<String, String>) -> Vec<Noise> {
     let load = System::load_average().one;
     let mut found = Vec::from_iter((load > BUSY_LOAD).then_some(Noise::Load(load)));
     found.extend(of_linux(Path::new("/")));
-    for (name, gpu) in gpu::all() {
-        found.extend(of_gpu(&name, &gpu));
+    for (address, name) in gpus {
+        found.extend(
+            gpu::at(address)
+                .iter()
+                .flat_map(|gpu| of_gpu(name, gpu.as_ref())),
+        );
     }
     found
 }
@@ -69,7 +76,7 @@ fn of_linux(root: &Path) -> Vec<Noise> {
 }
 
 fn of_gpu(name: &str, gpu: &dyn Gpu) -> Vec<Noise> {
-    let processes = gpu.users().map_or(0, |users| users.len());
+    let processes = sharing::user_count(gpu).unwrap_or(0);
     let causes = gpu.throttling().unwrap_or_default().join(" and ");
     let found = [
         (processes > 0).then(|| Noise::GpuUsers {
@@ -132,7 +139,7 @@ impl fmt::Display for Noise {
 
 #[cfg(test)]
 mod tests {
-    use super::super::scripted::Scripted;
+    use super::super::scripted::{Scripted, users};
     use super::*;
 
     #[test]
@@ -183,7 +190,7 @@ mod tests {
     fn any_process_on_an_unused_gpu_is_another_user() {
         let gpu = Scripted::default();
         assert_eq!(of_gpu("GPU 0", &gpu), []);
-        gpu.state().users = [(7, None)].into();
+        gpu.state().users = users([(7, None)]);
         assert!(of_gpu("GPU 0", &gpu)[0].to_string().contains("nvidia-smi"));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use super::gpu::{Gauge, Gpu, Reading, Users};
+use super::gpu::{Gauge, Gpu, Reading, User, Users};
 
 #[derive(Default)]
 pub(super) struct Scripted(Mutex<State>);
@@ -13,6 +13,13 @@ pub(super) struct State {
     pub(super) used_bytes: u64,
     pub(super) users: Users,
     pub(super) throttling: Vec<&'static str>,
+}
+
+/// Processes that only draw, each with its id and bytes.
+pub(super) fn users(listed: impl IntoIterator<Item = (u32, Option<u64>)>) -> Users {
+    let computes = false;
+    let user = |(id, bytes)| (id, User { bytes, computes });
+    listed.into_iter().map(user).collect()
 }
 
 impl Scripted {

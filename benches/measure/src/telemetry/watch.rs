@@ -5,6 +5,7 @@ use std::sync::Arc;
 use benchlab_engine::Device;
 
 use super::gpu::{self, Gpu};
+use super::sharing;
 
 /// Made once the task is loaded. With no NVIDIA GPU it costs nothing and sees nothing.
 pub struct Watch {
@@ -21,7 +22,7 @@ impl Watch {
     pub fn disturbed(&mut self) -> bool {
         let is_disturbed = self.gpu.as_deref().is_some_and(|gpu| {
             gpu.throttling().is_ok_and(|causes| !causes.is_empty())
-                || gpu.users().is_ok_and(|users| gpu::other_users(&users) > 0)
+                || sharing::neighbours(gpu, None).is_ok_and(|others| others.count > 0)
         });
         std::mem::replace(&mut self.was_disturbed, is_disturbed) || is_disturbed
     }
@@ -38,15 +39,15 @@ impl Watch {
 
 #[cfg(test)]
 mod tests {
-    use super::super::scripted::Scripted;
+    use super::super::scripted::{Scripted, users};
     use super::*;
 
     #[test]
     fn a_burst_is_disturbed_if_either_of_its_ends_is() {
         let gpu = Arc::new(Scripted::default());
         let mut watch = Watch::on(Some(gpu.clone()));
-        let mut after = |users: u32, throttling: &[&'static str]| {
-            gpu.state().users = (0..users).map(|id| (id, None)).collect();
+        let mut after = |count: u32, throttling: &[&'static str]| {
+            gpu.state().users = users((0..count).map(|id| (id, None)));
             gpu.state().throttling = throttling.to_vec();
             watch.disturbed()
         };

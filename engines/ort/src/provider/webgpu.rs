@@ -92,7 +92,7 @@ impl Provider for WebGpu {
             return Err(refusal(&format!("{name} ({})", driver.unwrap_or_default())));
         }
         adapters.truncate(accepted);
-        Ok(adapters.into_iter().enumerate().map(describe).collect())
+        benchlab_nvidia::granted(adapters.into_iter().enumerate().map(describe).collect())
     }
 
     fn register(&self, session: SessionBuilder, mut request: Request<'_>) -> Result<Registered> {
