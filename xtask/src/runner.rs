@@ -7,11 +7,12 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use benchlab_datasets::cache;
-use benchlab_measure::VERSION;
 use benchlab_measure::description::Description;
+use benchlab_measure::{VERSION, cache_limit};
 use tempfile::TempDir;
 
 use crate::cargo::{RUNNER, build_runner};
+use crate::exit::BlameInput;
 
 const LLAMA_PROGRAM: &str = "benchlab-runner-llama";
 
@@ -30,6 +31,8 @@ pub(crate) struct Runner {
 impl Runner {
     /// `$BENCHLAB_RUNNER` comes first.
     pub(crate) fn find() -> Result<Self> {
+        // Found by the runner, a mistake in it would be stored as a lost run.
+        cache_limit::read().bad_input()?;
         let program = match (env::var_os("BENCHLAB_RUNNER"), checkout()) {
             (Some(named), _) => std::path::absolute(named)?,
             (None, Some(checkout)) => {

@@ -1,6 +1,7 @@
 //! Lifecycles, sampling, checking, determinism and telemetry. It links no engine.
 
 pub mod agent;
+pub mod cache_limit;
 pub mod check;
 pub mod description;
 pub mod determinism;

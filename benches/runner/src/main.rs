@@ -10,9 +10,11 @@ use benchlab_measure::description::Description;
 use benchlab_measure::plan::{Method, Plan};
 use benchlab_measure::protocol::WORKER_ARGUMENT;
 use benchlab_measure::supervisor::{self, Interrupt, Interrupted, Roster, host};
-use benchlab_measure::{agent, worker};
+use benchlab_measure::{agent, cache_limit, worker};
 use benchlab_record::{Part, Purpose, metric, units};
-use benchlab_suite::{Catalog, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist};
+use benchlab_suite::{
+    CacheOptions, Catalog, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist,
+};
 use clap::Parser;
 
 /// Measures on this host. `benchlab` starts it; alone, it writes a record for `benchlab import`.
@@ -39,6 +41,8 @@ enum Command {
     },
     #[command(flatten)]
     Serving(benchlab_serve::Command),
+    /// Show what this machine's cache holds, or clear it
+    Cache(CacheOptions),
     /// Carry out a plan
     #[command(hide = true)]
     Plan {
@@ -92,6 +96,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Serving(command) => {
             return command.run(&roster, &|| benchlab_runner::identity(&roster));
         }
+        Command::Cache(options) => println!("{}", options.run()?),
         Command::Describe => println!(
             "{}",
             serde_json::to_string(&Description::of(&roster.engines))?
@@ -124,13 +129,8 @@ fn carry_out(
     interrupt: &Interrupt,
     record: &mut dyn Write,
 ) -> Result<ExitCode> {
-    match supervisor::run(
-        plan,
-        roster,
-        benchlab_runner::identity(roster)?,
-        interrupt,
-        record,
-    ) {
+    let runner = benchlab_runner::identity(roster)?;
+    match cache_limit::enforced_after(|| supervisor::run(plan, roster, runner, interrupt, record)) {
         Err(error) if error.is::<Interrupted>() => Ok(ExitCode::FAILURE),
         result => result.map(|()| ExitCode::SUCCESS),
     }

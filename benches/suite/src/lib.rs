@@ -1,6 +1,7 @@
 //! Workload files, and the code that turns them into a plan.
 
 mod budget;
+mod cache_options;
 mod catalog;
 mod condition;
 pub mod file;
@@ -13,6 +14,7 @@ pub mod spelling;
 mod unchanged;
 mod workload;
 
+pub use cache_options::CacheOptions;
 pub use catalog::{Catalog, model_workload};
 pub use jobs::{Request, Setting, Suite};
 pub use options::{Choice, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist};

@@ -2,6 +2,7 @@
 
 mod bench;
 mod bisect;
+mod cache;
 mod compact;
 mod compare;
 mod completions;
@@ -58,6 +59,7 @@ enum Command {
     List(Box<list::Args>),
     Doctor(Box<doctor::Args>),
     Setup(Box<setup::Args>),
+    Cache(Box<cache::Args>),
     Test(Box<test::Args>),
     GpuArchive(Box<gpu_archive::Args>),
     Completions(Box<completions::Args>),
@@ -85,6 +87,7 @@ impl Cli {
             Command::List(args) => list::run(*args),
             Command::Doctor(args) => doctor::run(*args),
             Command::Setup(args) => setup::run(*args),
+            Command::Cache(args) => cache::run(*args),
             Command::Test(args) => test::run(*args),
             Command::GpuArchive(args) => gpu_archive::run(*args),
             Command::Completions(args) => completions::run(*args),

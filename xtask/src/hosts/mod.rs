@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use benchlab_measure::agent::Slurm;
+use benchlab_measure::cache_limit;
 use benchlab_measure::plan::Plan;
 use benchlab_measure::supervisor::Interrupt;
 use benchlab_measure::supervisor::host::describe;
-use benchlab_suite::{parse_duration, spelling};
+use benchlab_suite::{CacheOptions, parse_duration, spelling};
 use serde::Deserialize;
 
 use crate::exit::BlameInput;
@@ -41,6 +42,8 @@ struct Remote {
     slurm: Option<Slurm>,
     runner: Option<String>,
     cache: Option<String>,
+    /// In bytes.
+    cache_limit: Option<u64>,
     reconnect: Duration,
 }
 
@@ -55,6 +58,7 @@ struct HostKeys {
     device: Option<String>,
     runner: Option<String>,
     cache: Option<String>,
+    cache_limit: Option<String>,
     reconnect: Option<String>,
 }
 
@@ -136,11 +140,13 @@ impl Host {
 
     fn new(name: &str, keys: &HostKeys, project: &Project) -> Result<Self> {
         let is_remote = keys.ssh.is_some() || keys.slurm.is_some();
-        let needs_remote =
-            keys.runner.is_some() || keys.cache.is_some() || keys.reconnect.is_some();
+        let needs_remote = keys.runner.is_some()
+            || keys.cache.is_some()
+            || keys.cache_limit.is_some()
+            || keys.reconnect.is_some();
         ensure!(
             is_remote || !needs_remote,
-            "`runner`, `cache` and `reconnect` need `ssh` or `slurm`"
+            "`runner`, `cache`, `cache-limit` and `reconnect` need `ssh` or `slurm`"
         );
         ensure!(
             keys.ssh.is_some() || keys.ssh_config.is_none(),
@@ -164,6 +170,11 @@ impl Host {
             slurm: keys.slurm.clone(),
             runner: keys.runner.clone(),
             cache: keys.cache.clone(),
+            cache_limit: keys
+                .cache_limit
+                .as_deref()
+                .map(cache_limit::parse)
+                .transpose()?,
             reconnect: reconnect.unwrap_or(DEFAULT_RECONNECT),
         };
         Ok(Self {
@@ -181,6 +192,14 @@ impl Host {
     /// A remote job outlives its connection, and us.
     pub(crate) fn is_remote(&self) -> bool {
         self.remote.is_some()
+    }
+
+    /// Shows or clears its cache, and returns the text to print.
+    pub(crate) fn cache(&self, options: CacheOptions) -> Result<String> {
+        match &self.remote {
+            Some(remote) => remote.ask(options.words(), &Runner::find()?),
+            None => options.run(),
+        }
     }
 
     /// Each plan may then land on another node.

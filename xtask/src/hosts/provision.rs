@@ -7,10 +7,11 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use benchlab_datasets::hash;
-use benchlab_measure::VERSION;
+use benchlab_measure::supervisor::Interrupt;
+use benchlab_measure::{VERSION, cache_limit};
 
+use super::Remote;
 use super::shell::{Shell, until_admitted};
-use super::{Errand, Remote};
 use crate::git;
 use crate::output::say;
 use crate::runner::{self, Runner};
@@ -28,9 +29,10 @@ const PREAMBLE: &str = concat!(
     r#"case "$kind" in /*) ;; *) kind="$PWD/$kind";; esac; "#,
     r#"runner="$kind/$2/benchlab-runner"; PATH="$PATH:$HOME/.cargo/bin"; "#,
 );
+/// Ends where the runner's arguments go.
 const START: &str = concat!(
     r#"if [ -n "$3" ]; then runner=$3; elif [ -x "$runner" ]; then :; else exit 97; fi; "#,
-    r#"case "$runner" in -*) runner="./$runner";; esac; exec "$runner" agent"#,
+    r#"case "$runner" in -*) runner="./$runner";; esac; exec "$runner" "#,
 );
 /// Opens the scripts that bring a runner, which they prepare as `new` in a folder of their own.
 const STAGE: &str = concat!(
@@ -56,15 +58,29 @@ const BUILD: &str = concat!(
 );
 
 impl Remote {
-    pub(super) fn agent(&self, key: &str) -> Result<Command> {
-        self.script(START, key, self.runner.as_deref().unwrap_or_default())
+    /// `words` become part of the script, and so are never a user's.
+    pub(super) fn start(&self, words: &'static str, key: &str) -> Result<Command> {
+        let own = self.runner.as_deref().unwrap_or_default();
+        self.script(&format!("{START}{words}"), key, own)
+    }
+
+    /// What the host's runner prints when it is given `words`.
+    pub(super) fn ask(&self, words: &'static str, runner: &Runner) -> Result<String> {
+        let (key, interrupt) = (runner_key(runner)?, Interrupt::default());
+        let start = |words| output(self.start(words, &key)?.stdin(Stdio::null()));
+        if self.runner.is_none() && until_admitted(&interrupt, || start("--version")).is_err() {
+            self.provision(runner, &interrupt, &key)?;
+        }
+        until_admitted(&interrupt, || start(words))
     }
 
     /// Sends our own runner to a like host. Another uses one that is installed, or builds one.
-    pub(super) fn provision(&self, errand: &Errand<'_>, key: &str) -> Result<()> {
-        let Errand {
-            runner, interrupt, ..
-        } = errand;
+    pub(super) fn provision(
+        &self,
+        runner: &Runner,
+        interrupt: &Interrupt,
+        key: &str,
+    ) -> Result<()> {
         let bring = |prepare: &str, argument: &str, input: &dyn Fn() -> Result<Stdio>| {
             let mut script = self.script(&format!("{STAGE}{prepare}{PLACE}"), key, argument)?;
             until_admitted(interrupt, || output(script.stdin(input()?)))
@@ -108,8 +124,10 @@ impl Remote {
     }
 
     fn script(&self, body: &str, key: &str, argument: &str) -> Result<Command> {
+        let export = |bytes| format!("export {}={bytes}B; ", cache_limit::VARIABLE);
+        let limit = self.cache_limit.map(export).unwrap_or_default();
         self.shell.command(
-            &format!("{PREAMBLE}{body}"),
+            &format!("{PREAMBLE}{limit}{body}"),
             &[self.cache.as_deref().unwrap_or_default(), key, argument],
         )
     }

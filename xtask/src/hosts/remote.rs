@@ -76,7 +76,9 @@ impl Remote {
                     bail!("the runner vanished from the host's cache")
                 }
                 Ending::NoRunner => {
-                    is_provisioned = self.provision(errand, &runner_key).map(|()| true)?
+                    is_provisioned = self
+                        .provision(errand.runner, errand.interrupt, &runner_key)
+                        .map(|()| true)?
                 }
                 Ending::Connection(complaint) => {
                     match conversation.last_heard.map(|time| time.elapsed()) {
@@ -101,7 +103,7 @@ impl Remote {
         errand: &Errand<'_>,
     ) -> Result<Ending> {
         let mut log = tempfile::tempfile()?;
-        let mut command = self.agent(runner_key)?;
+        let mut command = self.start("agent", runner_key)?;
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

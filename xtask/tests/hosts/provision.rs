@@ -126,3 +126,36 @@ fn a_host_of_another_kind_builds_a_runner_or_uses_an_installed_one() {
     sshd.install("benchlab-runner", &format!("exec '{runner}' \"$@\""));
     assert_eq!(on_mac("installed", 0)["status"], "measured");
 }
+
+#[test]
+fn a_host_keeps_to_its_own_limit_and_its_cache_can_be_cleared_from_here() {
+    let sandbox = Sandbox::new();
+    let Some(sshd) = Sshd::start(&sandbox) else {
+        return;
+    };
+    let cache = sandbox.beside("remote");
+    let entry = sshd.entry("lab", &cache);
+    sandbox.write(
+        "benchlab.toml",
+        format!("[host.far]\n{entry}cache-limit = '1 kB'"),
+    );
+    let old_runner = cache.join("runners/Linux-any/0123456789abcdef");
+    let old_file = cache.join("blobs/0123456789abcdef");
+    for folder in [&old_runner, &old_file] {
+        fs::create_dir_all(folder).unwrap();
+        fs::write(folder.join("content"), [0; 2000]).unwrap();
+    }
+    let shown = sandbox.run("cache --host far").expect(0).stdout;
+    assert_mentions(&shown, &["far: ", "limit of 1.00 kB", "blobs"]);
+
+    sandbox.json(
+        &format!("bench linucb --engine cpu --host far --quick {BRIEFLY}"),
+        0,
+    );
+    assert!(!old_runner.exists() && !old_file.exists());
+    assert_eq!(runners(&cache).len(), 1);
+    let answers = || fs::read_dir(cache.join("answers")).unwrap().count();
+    assert_eq!(answers(), 1);
+    sandbox.run("cache clear --host far").expect(0);
+    assert_eq!(answers(), 0);
+}

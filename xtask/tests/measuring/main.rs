@@ -3,6 +3,7 @@
 mod bench;
 mod budgets;
 mod building;
+mod cache;
 mod comparing;
 mod faults;
 mod input;

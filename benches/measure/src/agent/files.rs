@@ -37,6 +37,9 @@ pub(super) fn receive(plan: &mut Plan, input: &mut impl BufRead) -> Result<()> {
             .all(|hash| hash.bytes().all(|digit| digit.is_ascii_hexdigit())),
         "the plan has a malformed hash"
     );
+    hashes
+        .iter()
+        .for_each(|hash| cache::hold(&blobs.join(hash)));
     let missing: Vec<_> = hashes
         .into_iter()
         .filter(|hash| !blobs.join(hash).exists())

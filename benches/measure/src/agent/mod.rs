@@ -91,7 +91,9 @@ pub fn serve(program: &Path) -> Result<()> {
                 "the host no longer has the job".into(),
             )));
         }
+        cache::hold(program);
         files::receive(&mut plan, &mut input)?;
+        cache::hand_over(&folder)?;
         fs::write(folder.join(PLAN), serde_json::to_vec(&plan)?)?;
         File::create(folder.join(RECORD))?;
         fs::write(folder.join(ID), launcher.start(program, &folder)?)?;

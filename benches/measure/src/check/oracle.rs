@@ -43,8 +43,7 @@ struct Loaded<'a> {
 
 impl Oracle {
     pub fn cached(&self, job: &Job) -> Result<Option<Source>> {
-        let folder = cache::folder(SECTION)?.join(self.key(job)?);
-        Ok(folder.exists().then_some(Source::Cached(folder)))
+        Ok(cache::find(SECTION, &self.key(job)?)?.map(Source::Cached))
     }
 
     /// `before_call` comes before each call of a user's kernel, which may never end.

@@ -178,6 +178,8 @@ fn replicate(
     }
     let (cache, scratch) = (cache::folder(cache)?, scratch.join(&name));
     std::fs::create_dir_all(&scratch)?;
+    let mismatch_folder = cache::root()?.join("mismatches").join(name);
+    cache::hold(&mismatch_folder);
     let mut command = workers.command(ready.engine)?;
     command.envs(DRIVER_CACHE_VARIABLES.map(|variable| (variable, &cache)));
     let request = Request::Replicate(Box::new(Assignment {
@@ -188,7 +190,7 @@ fn replicate(
         method: plan.method.clone(),
         pass: visit.pass,
         index: visit.index,
-        mismatch_folder: cache::root()?.join("mismatches").join(name),
+        mismatch_folder,
         cache,
         scratch,
     }));

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use benchlab_engine::Work;
 use benchlab_engine::remote::{self, Address, Remote};
 use benchlab_kapsl::transport::Listener;
+use benchlab_measure::cache_limit;
 use benchlab_measure::check::Answers;
 use benchlab_measure::sampler::Tails;
 use benchlab_measure::supervisor::{self, DeviceLock, Interrupt, Prospect, Ready, Roster, Workers};
@@ -32,6 +33,16 @@ struct Entrant<'a> {
 
 /// Writes the record, line by line, as it becomes true.
 pub fn run(
+    load: &LoadPlan,
+    roster: &Roster,
+    runner: Runner,
+    interrupt: &Interrupt,
+    record: &mut dyn Write,
+) -> Result<()> {
+    cache_limit::enforced_after(|| drive(load, roster, runner, interrupt, record))
+}
+
+fn drive(
     load: &LoadPlan,
     roster: &Roster,
     runner: Runner,

@@ -1,5 +1,9 @@
 //! The folder for everything that can be fetched or computed again.
 
+mod eviction;
+mod lease;
+mod sections;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,6 +11,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use tempfile::TempDir;
+
+pub use eviction::{Trimmed, clear_fixed, trim};
+pub use lease::{hand_over, hold};
+pub use sections::{SECTIONS, Section};
 
 pub const VARIABLE: &str = "BENCHLAB_CACHE";
 
@@ -26,9 +34,10 @@ pub fn root() -> Result<PathBuf> {
     }
 }
 
-/// A folder in the cache, made if need be.
+/// A folder in the cache, made if need be, and held.
 pub fn folder(name: impl AsRef<Path>) -> Result<PathBuf> {
     let folder = root()?.join(name);
+    hold(&folder);
     fs::create_dir_all(&folder).with_context(|| {
         format!(
             "cannot make {}; set {VARIABLE} to a writable folder",
@@ -53,13 +62,24 @@ pub fn scratch_in(section: &Path) -> Result<TempDir> {
 
 fn remove_abandoned(section: &Path) -> Result<()> {
     for left in fs::read_dir(section)?.flatten() {
-        let changed = left.metadata().and_then(|metadata| metadata.modified());
-        if changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > WEEK)) {
+        if is_abandoned(&left.path()) {
             // One that stays costs only room.
             let _ = fs::remove_dir_all(left.path());
         }
     }
     Ok(())
+}
+
+fn is_abandoned(path: &Path) -> bool {
+    let changed = path.metadata().and_then(|metadata| metadata.modified());
+    changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > WEEK))
+}
+
+/// The folder `section/key`, if it is there. It is held either way, for whoever makes it.
+pub fn find(section: &str, key: &str) -> Result<Option<PathBuf>> {
+    let entry = folder(section)?.join(key);
+    hold(&entry);
+    Ok(entry.exists().then_some(entry))
 }
 
 /// The folder `section/key`. If it is missing, `build` fills a scratch folder, which then takes
@@ -103,6 +123,7 @@ fn complete(
     build: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
     let entry = section.join(key);
+    hold(&entry);
     if !entry.exists() {
         let scratch = tempfile::Builder::new()
             .prefix(scratch_prefix)
