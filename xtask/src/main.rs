@@ -16,6 +16,7 @@ mod project;
 mod provenance;
 mod run;
 mod runner;
+mod source_gates;
 mod typed_options;
 mod workflows;
 

@@ -107,6 +107,18 @@ fn a_model_that_outlives_its_neighbour_has_no_numbers() {
 }
 
 #[test]
+fn a_stretch_grows_until_its_budget_on_a_percentile_has_a_verdict() {
+    let sandbox = Sandbox::new();
+    for (limit, verdict, code) in [("1 h", "pass", 0), ("1 ns", "fail", 1)] {
+        let budget = format!("[[gate]]\nmetric = 'latency.p95'\nmax = '{limit}'\n");
+        sandbox.write("mix.toml", mix(&["cpu"], &budget));
+        let result = load_scripted(&sandbox, &format!("--set mode=constant {BRIEFLY}"), code);
+        assert_eq!(gate(&result, "@cpu", "latency.p95")["verdict"], verdict);
+        assert_eq!(metric(&result, "@cpu", "requests") > Some(20.0), code == 0);
+    }
+}
+
+#[test]
 fn the_built_in_mix_runs_on_what_the_host_has() {
     let sandbox = Sandbox::new();
     let _ = benchlab_datasets::runtimes::prepare("ort-cpu");

@@ -67,6 +67,8 @@ pub(crate) enum Reply {
     /// Starts the deadline for a call anew.
     Running,
     Devices(Vec<Device>),
+    /// What the compiler said.
+    Compiled(String),
     /// The request was met, and has no result of its own.
     Done,
     Outcome(Outcome),

@@ -8,6 +8,7 @@ use benchlab_engine::{Device, Engine, Instance};
 use crate::check::{Answers, Checker};
 use crate::failure::Failure;
 use crate::inputs;
+use crate::padding::Padding;
 use crate::plan::Job;
 
 pub struct Trial<'a> {
@@ -29,8 +30,9 @@ impl<'a> Trial<'a> {
         answers: Answers,
     ) -> Result<Self, Failure> {
         let start = Instant::now();
-        let mut instance = engine.load(&job.recipe.task, device, cache)?;
+        let instance = engine.load(&job.recipe.task, device, cache)?;
         let creation_time = start.elapsed();
+        let mut instance = Padding::of(&job.recipe.task).cleared_in(instance);
         let data_in_set: Vec<_> = (0..job.recipe.task.input_sets).collect();
         for &set in &data_in_set {
             inputs::load(job, set, instance.as_mut(), set)?;

@@ -10,7 +10,7 @@ use benchlab_measure::description::Description;
 use benchlab_measure::plan::{Method, Plan};
 use benchlab_measure::protocol::WORKER_ARGUMENT;
 use benchlab_measure::supervisor::{self, Interrupt, Interrupted, Roster, host};
-use benchlab_measure::{agent, cache_limit, worker};
+use benchlab_measure::{agent, cache_limit, find_engine, worker};
 use benchlab_record::{Part, Purpose, metric, units};
 use benchlab_suite::{
     CacheOptions, Catalog, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist,
@@ -51,6 +51,9 @@ enum Command {
         #[arg(long)]
         record: Option<PathBuf>,
     },
+    /// Compile the CUDA kernel whose task is the first line of standard input
+    #[command(hide = true)]
+    Compile,
     #[command(hide = true)]
     Describe,
     #[command(hide = true)]
@@ -97,6 +100,15 @@ fn run(command: Command) -> Result<ExitCode> {
             return command.run(&roster, &|| benchlab_runner::identity(&roster));
         }
         Command::Cache(options) => println!("{}", options.run()?),
+        Command::Compile => {
+            let line = io::stdin().lines().next().context("there is no task")??;
+            let engine = find_engine(&roster.engines, "cuda")?;
+            let answer = engine.compile(&serde_json::from_str(&line)?);
+            println!(
+                "{}",
+                serde_json::to_string(&answer.map_err(|error| error.to_string()))?
+            );
+        }
         Command::Describe => println!(
             "{}",
             serde_json::to_string(&Description::of(&roster.engines))?

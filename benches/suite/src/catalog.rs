@@ -173,8 +173,8 @@ fn from_path(path: &Path) -> Result<Rc<Workload>> {
         Some("toml") => WorkloadFile::read(path)?,
         Some("onnx") => bare_model(path, "onnx")?,
         Some("gguf") => bare_model(path, "llm")?,
-        Some("wgsl") => bail!(
-            "a shader needs a workload file; `benchlab init {}` drafts one",
+        Some("wgsl" | "cu") => bail!(
+            "a kernel needs a workload file; `benchlab init {}` drafts one",
             path.display()
         ),
         _ => bail!(

@@ -254,7 +254,8 @@ fn hashes(workload: &Workload, recipe: &mut Recipe) -> BTreeMap<String, String> 
                 .wgsl
                 .iter()
                 .chain(&kernel.cuda)
-                .map(|source| source.text.replace("\r\n", "\n"))
+                .flat_map(|source| source.texts())
+                .map(|text| text.replace("\r\n", "\n"))
                 .collect::<String>(),
         )),
         _ => None,

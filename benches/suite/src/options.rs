@@ -128,6 +128,10 @@ impl PlanOptions {
         let mut jobs = request.jobs(&workloads)?;
         for job in &mut jobs {
             job.deadlines.run = self.timeout.unwrap_or(job.deadlines.run);
+            // A comparison judges no budget, so its many replicates need not sample for a percentile.
+            if purpose == Purpose::Compare {
+                job.budgets.retain(|entry| entry.budget.tail().is_none());
+            }
         }
         let selection = Selection {
             workloads: workloads

@@ -62,8 +62,15 @@ fn difference(then: &Job, now: Option<&Job>) -> Option<String> {
 fn files(job: &Job) -> Vec<(String, String)> {
     let mut files = Vec::new();
     if let Work::Kernel(kernel) = &job.recipe.task.work {
-        let sources = kernel.wgsl.iter().chain(&kernel.cuda);
-        files.extend(sources.map(|source| (source.name.clone(), source.text.clone())));
+        for source in kernel.wgsl.iter().chain(&kernel.cuda).cloned() {
+            files.push((source.name, source.text));
+            files.extend(
+                source
+                    .headers
+                    .into_iter()
+                    .map(|header| (header.name, header.text)),
+            );
+        }
     }
     for artifact in job.recipe.clone().artifacts_mut() {
         let name = match cache::root() {

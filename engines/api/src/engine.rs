@@ -28,8 +28,9 @@ pub trait Engine: Send + Sync {
     /// engine does not implement is [`EngineError::Unsupported`]: nothing else would notice.
     fn load(&self, task: &Task, device: &Device, cache: &Path) -> Result<Box<dyn Instance>>;
 
-    /// Compiles a user's kernel with no device, so that any host can find its errors.
-    fn compile(&self, _task: &Task) -> Result<()> {
+    /// Compiles a user's kernel with no device, so that any host can find its errors, and says
+    /// what came of it.
+    fn compile(&self, _task: &Task) -> Result<String> {
         Err(EngineError::unsupported(
             "this engine compiles only for a device",
         ))

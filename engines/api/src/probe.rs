@@ -102,6 +102,7 @@ impl Probe {
             group: 0,
             binding,
             role,
+            padding: Vec::new(),
         };
         let (name, wgsl, cuda, constant, threads) = match program {
             Program::Arithmetic => (
@@ -120,15 +121,15 @@ impl Probe {
             ),
         };
         let source = |extension, text: &str| Source {
-            name: format!("{name}.{extension}"),
-            text: text.to_owned(),
             constants: BTreeMap::from([(constant.0.to_owned(), constant.1 as f64)]),
+            ..Source::new(format!("{name}.{extension}"), text.to_owned())
         };
         let pass = |entry: &&str| Pass {
             entry: (*entry).to_owned(),
             threads: [threads as u32, 1, 1],
             workgroup: [WORKGROUP as u32, 1, 1],
             block: [WORKGROUP as u32, 1, 1],
+            shared_bytes: 0,
         };
         let kernel = Kernel {
             wgsl: Some(source("wgsl", wgsl)),

@@ -68,6 +68,12 @@ impl Executor {
         Ok(())
     }
 
+    /// The one that compiled what is loaded. Only a user's source, which is alone, may need nvcc.
+    pub(crate) fn compiled_by(&self) -> Option<String> {
+        let (binary, _) = self.modules.values().next()?;
+        Some(binary.compiler.clone())
+    }
+
     /// Only the first call does anything.
     pub(crate) fn run_setup(&mut self) -> Result<()> {
         let setup = std::mem::take(&mut self.program.setup);

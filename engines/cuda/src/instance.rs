@@ -51,6 +51,11 @@ impl Loaded {
             .map(|launch| &launch.variants[0]);
         let sources = chosen.chain(others).map(|variant| variant.source.clone());
         executor.load(sources.collect())?;
+        details.extend(
+            executor
+                .compiled_by()
+                .map(|name| ("compiler".to_owned(), name)),
+        );
         executor.run_setup()?;
 
         let schedule = Schedule::call(&executor.program, choice.order);

@@ -1,20 +1,16 @@
 //! The program for a user's own kernel, or a probe.
 
 use std::fmt::Write;
-use std::path::{Component, Path};
 use std::sync::Arc;
 
-use benchlab_engine::kernel::{self, Kernel, Role};
+use benchlab_engine::kernel::{self, Header, Kernel, Role};
 use benchlab_engine::{EngineError, Result};
 
+use crate::Target;
 use crate::program::{Argument, Author, Contents, Launch, Program, Source, Variant};
 
-pub(crate) fn program(kernel: &Kernel) -> Result<Program> {
-    let file = kernel.cuda.as_ref();
-    let file = file.ok_or_else(|| EngineError::unsupported("the workload has no CUDA source"))?;
-    let entries = kernel.passes.iter().map(|pass| pass.entry.clone());
-    let source = Arc::new(source(file, entries.collect())?);
-
+pub(crate) fn program(kernel: &Kernel, target: Target) -> Result<Program> {
+    let source = Arc::new(source(kernel)?);
     let mut program = Program {
         guarded: true,
         ..Program::default()
@@ -28,7 +24,13 @@ pub(crate) fn program(kernel: &Kernel) -> Result<Program> {
         if pass.block.contains(&0) || pass.threads.contains(&0) {
             return Err(EngineError::invalid(format!(
                 "{}: `{}` has threads {:?} in blocks of {:?}; no size may be zero",
-                file.name, pass.entry, pass.threads, pass.block
+                source.name, pass.entry, pass.threads, pass.block
+            )));
+        }
+        if pass.shared_bytes as usize > target.shared_bytes {
+            return Err(EngineError::unsupported(format!(
+                "{}: `shared` is {} bytes, and this device gives a block {}",
+                pass.entry, pass.shared_bytes, target.shared_bytes
             )));
         }
         program.launches.push(Launch {
@@ -39,7 +41,7 @@ pub(crate) fn program(kernel: &Kernel) -> Result<Program> {
                 entry: index,
                 grid: pass.groups(pass.block),
                 block: pass.block,
-                shared_bytes: 0,
+                shared_bytes: pass.shared_bytes,
             }],
             arguments: arguments.clone(),
             after: index.checked_sub(1).into_iter().collect(),
@@ -50,15 +52,14 @@ pub(crate) fn program(kernel: &Kernel) -> Result<Program> {
 
 /// The constants go in the text: as options they would also apply to NVRTC's own header, where a
 /// name such as `T` is taken.
-fn source(file: &kernel::Source, entries: Vec<String>) -> Result<Source> {
+pub(crate) fn source(kernel: &Kernel) -> Result<Source> {
+    let file = kernel.cuda.as_ref();
+    let file = file.ok_or_else(|| EngineError::unsupported("the workload has no CUDA source"))?;
     let invalid = |problem: String| EngineError::invalid(format!("{}: {problem}", file.name));
-    if file.text.contains('\0') {
-        return Err(invalid("it holds a zero byte; save it as UTF-8".to_owned()));
-    }
-    if let Some(header) = file.text.lines().find_map(foreign_header) {
-        return Err(invalid(format!(
-            "it includes {header}; it can include the CUDA headers, but no file of your own"
-        )));
+    if file.texts().any(|text| text.contains('\0')) {
+        return Err(invalid(
+            "it or a header holds a zero byte; save it as UTF-8".to_owned(),
+        ));
     }
     let mut text = String::new();
     for (name, &value) in &file.constants {
@@ -70,28 +71,31 @@ fn source(file: &kernel::Source, entries: Vec<String>) -> Result<Source> {
         }
         let _ = writeln!(text, "#define {name} {}", literal(value));
     }
-    let name = file.name.replace('\\', "/").replace(['"', '\n'], "_");
-    let _ = writeln!(text, "#line 1 \"{name}\"");
-    // The compiler skips a byte-order mark only at the very start.
-    text.push_str(file.text.trim_start_matches('\u{feff}'));
+    let header = |(index, header): (_, &Header)| {
+        (
+            Header::included_as(index),
+            named(&header.name, &header.text),
+        )
+    };
     Ok(Source {
         name: file.name.clone(),
-        text,
-        entries,
+        text: text + &named(&file.name, &file.text),
+        headers: file.headers.iter().enumerate().map(header).collect(),
+        entries: kernel
+            .passes
+            .iter()
+            .map(|pass| pass.entry.clone())
+            .collect(),
         author: Author::User,
     })
 }
 
-/// An include that leads out of the CUDA headers' folder. The cache would miss every edit to it.
-fn foreign_header(line: &str) -> Option<&str> {
-    let directive = line.trim_start().strip_prefix('#')?.trim_start();
-    let header = directive.strip_prefix("include")?;
-    let header = header.split(['"', '<', '>']).nth(1)?;
-    let leads_out = |part| !matches!(part, Component::Normal(_) | Component::CurDir);
-    Path::new(header)
-        .components()
-        .any(leads_out)
-        .then_some(header)
+/// So that errors give the user's own file and line.
+fn named(name: &str, text: &str) -> String {
+    let name = name.replace('\\', "/").replace(['"', '\n'], "_");
+    // The compiler skips a byte-order mark only at the very start.
+    let text = text.trim_start_matches('\u{feff}');
+    format!("#line 1 \"{name}\"\n{text}")
 }
 
 /// A fraction is a `float`, like a WGSL override; a `double` would drag its whole expression along.

@@ -107,10 +107,29 @@ impl Engine for Cuda {
         Driver::load()?.devices()
     }
 
-    fn compile(&self, task: &Task) -> Result<()> {
+    fn compile(&self, task: &Task) -> Result<String> {
+        let Work::Kernel(work) = &task.work else {
+            return Err(EngineError::unsupported(
+                "only a kernel compiles with no device",
+            ));
+        };
         // The host's own device if it has one, as a kernel may use what only that can do.
         let own = Driver::load().and_then(|driver| Target::of(driver.card(0)?));
-        self.check_task(task, own.unwrap_or(Target::H100)).map(drop)
+        let target = own.unwrap_or(Target::H100);
+        let program = program(task, Options::read(task)?, target)?;
+        let binary = self
+            .compiler(target, None)?
+            .compile(&kernel::source(work)?)?;
+        for launch in &program.launches {
+            let variant = launch.variant(0);
+            limits::check_arguments(&program, launch, variant, binary.entry(variant.entry))?;
+        }
+        let start = format!(
+            "{} compiles it for sm_{}",
+            binary.compiler, target.architecture
+        );
+        let kernels = binary.kernels.iter().map(|kernel| format!("; {kernel}"));
+        Ok(start + &kernels.collect::<String>())
     }
 
     fn load(&self, task: &Task, device: &Device, cache: &Path) -> Result<Box<dyn Instance>> {
@@ -160,8 +179,8 @@ fn program(task: &Task, options: Options, target: Target) -> Result<Program> {
         )),
         Work::LinUcb(work) => linucb::program(work, target, options.workgroup_size),
         Work::Onnx(_) => network::program(&Plan::new(task)?, task.precision, target),
-        Work::Kernel(work) => kernel::program(work),
-        Work::Probe(probe) => kernel::program(&probe.kernel),
+        Work::Kernel(work) => kernel::program(work, target),
+        Work::Probe(probe) => kernel::program(&probe.kernel, target),
         _ => Err(EngineError::unsupported(
             "cuda does not run this kind of task",
         )),

@@ -50,7 +50,7 @@ pub(crate) fn check_arguments<'a>(
     };
     if entry.needs_dynamic_shared && variant.shared_bytes == 0 {
         return Err(refuse(
-            "uses an `extern __shared__` array, which would have no room; declare it with its size"
+            "uses an `extern __shared__` array, which would have no room; give `shared` its bytes"
                 .to_owned(),
         ));
     }

@@ -73,6 +73,8 @@ pub(crate) struct Variant {
 pub(crate) struct Source {
     pub(crate) name: String,
     pub(crate) text: String,
+    /// A user's own, each with the name by which it is included.
+    pub(crate) headers: Vec<(String, String)>,
     /// The kernels to launch, as C++ names them: `scale`, `sums::reduce<256>`.
     pub(crate) entries: Vec<String>,
     pub(crate) author: Author,
@@ -82,7 +84,7 @@ pub(crate) struct Source {
 pub(crate) enum Author {
     /// It may include the files in `kernels`, and an error in it is our bug.
     Engine,
-    /// It may include the CUDA headers, and an error in it makes the task invalid.
+    /// It may include the CUDA and C headers, and an error in it makes the task invalid.
     User,
 }
 
@@ -152,6 +154,7 @@ impl Variant {
         let source = Source {
             name: "generated.cu".to_owned(),
             text,
+            headers: Vec::new(),
             entries: vec![entry.to_owned()],
             author: Author::Engine,
         };

@@ -61,18 +61,21 @@ fn kernel(text: &str, workgroup: u32) -> Task {
         group,
         binding,
         role,
+        padding: Vec::new(),
     };
     let pass = |entry: &str| Pass {
         entry: entry.to_owned(),
         threads: [5, 1, 1],
         workgroup: [workgroup, 1, 1],
         block: [1; 3],
+        shared_bytes: 0,
     };
     let kernel = Kernel {
         wgsl: Some(Source {
             name: "mine.wgsl".to_owned(),
             text: text.to_owned(),
             constants: BTreeMap::from([("WIDTH".to_owned(), workgroup.into())]),
+            headers: Vec::new(),
         }),
         cuda: None,
         buffers: vec![

@@ -53,6 +53,11 @@ pub enum Outcome {
     Unavailable {
         reason: String,
     },
+    /// As `Unavailable`, for a kernel that `verify` could at least compile.
+    Compiled {
+        reason: String,
+        report: String,
+    },
     Skipped {
         reason: String,
     },
@@ -161,6 +166,9 @@ pub struct Mismatch {
 }
 
 impl Outcome {
+    /// The gate that a CUDA kernel passes by compiling, where no device can run it.
+    pub const COMPILE_GATE: &str = "compile";
+
     pub fn status(&self) -> Status {
         match self {
             Self::Measured { .. } => Status::Measured,
@@ -168,7 +176,7 @@ impl Outcome {
             Self::Wrong(_) => Status::Wrong,
             Self::Invalid { .. } => Status::Invalid,
             Self::Unsupported { .. } => Status::Unsupported,
-            Self::Unavailable { .. } => Status::Unavailable,
+            Self::Unavailable { .. } | Self::Compiled { .. } => Status::Unavailable,
             Self::Skipped { .. } => Status::Skipped,
             Self::Crashed { .. } => Status::Crashed,
             Self::TimedOut { .. } => Status::TimedOut,
@@ -207,6 +215,7 @@ impl Outcome {
             | Self::Invalid { reason }
             | Self::Unsupported { reason }
             | Self::Unavailable { reason }
+            | Self::Compiled { reason, .. }
             | Self::Skipped { reason }
             | Self::Crashed { reason, .. }
             | Self::TimedOut { reason, .. }

@@ -20,7 +20,12 @@ pub(crate) struct Args {
     #[command(flatten)]
     options: CacheOptions,
     /// Hosts from benchlab.toml, or `all` [default: this machine]
-    #[arg(long = "host", value_name = "NAME[,NAME]", value_delimiter = ',', global = true)]
+    #[arg(
+        long = "host",
+        value_name = "NAME[,NAME]",
+        value_delimiter = ',',
+        global = true
+    )]
     hosts: Vec<String>,
 }
 
@@ -28,8 +33,14 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
     cache_limit::read().bad_input()?;
     for host in Host::select(&Project::find()?, &args.hosts, None)? {
         let label = host.label();
-        let text = host.cache(args.options).with_context(|| format!("host {label}"))?;
-        let prefix = if args.hosts.is_empty() { String::new() } else { format!("{label}: ") };
+        let text = host
+            .cache(args.options)
+            .with_context(|| format!("host {label}"))?;
+        let prefix = if args.hosts.is_empty() {
+            String::new()
+        } else {
+            format!("{label}: ")
+        };
         print(printable(&(prefix + &text)))?;
     }
     Ok(Ending::Passed)

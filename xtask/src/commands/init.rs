@@ -24,7 +24,7 @@ const FIRST_WORKLOAD: &str = include_str!("../../templates/first.toml");
   benchlab init models/encoder.onnx kernels/reduce.wgsl
   benchlab init --ci")]
 pub(crate) struct Args {
-    /// Models (.onnx, .gguf) and shaders (.wgsl) to draft workloads for
+    /// Models (.onnx, .gguf) and kernels (.wgsl, .cu) to draft workloads for
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Also write GitHub Actions workflows: a nightly run, and a comparison for pull requests
@@ -57,7 +57,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
     }
     if files.is_empty() {
         print(format_args!(
-            "{} is a project already; name a model or a shader to add a workload",
+            "{} is a project already; name a model or a kernel to add a workload",
             root.display()
         ))?;
     }
@@ -106,11 +106,12 @@ fn draft(file: &Path, root: &Path) -> Result<(PathBuf, String)> {
         .map(|extension| extension.to_string_lossy().to_lowercase())
         .as_deref()
     {
-        Some("wgsl") => kernel::draft(file, &written)?,
+        Some("wgsl") => kernel::draft(file, "wgsl", &written)?,
+        Some("cu") => kernel::draft(file, "cuda", &written)?,
         Some("onnx") => model_workload(&name, "onnx", &written),
         Some("gguf") => model_workload(&name, "llm", &written),
         _ => bail!(
-            "{} is not a model (.onnx, .gguf) or a shader (.wgsl)",
+            "{} is not a model (.onnx, .gguf) or a kernel (.wgsl, .cu)",
             file.display()
         ),
     };

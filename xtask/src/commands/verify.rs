@@ -1,13 +1,9 @@
 //! The `verify` command: right answers, determinism and shader checks, with no timing.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use anyhow::{Result, anyhow};
-use benchlab_analysis::gate::{GateRow, Verdict, judge};
-use benchlab_record::{FindingResult, Purpose};
+use benchlab_analysis::gate::judge;
+use benchlab_record::Purpose;
 use benchlab_suite::VerifyOptions;
-use benchlab_suite::kinds::kernel::shader::{self, Shader};
 
 use crate::build_command::BuildArgs;
 use crate::exit::{BlameInput, Ending};
@@ -16,12 +12,12 @@ use crate::hosts::Host;
 use crate::planning::{CaseArgs, ensure_runnable};
 use crate::project::Project;
 use crate::run::Lab;
-use crate::typed_options;
+use crate::{source_gates, typed_options};
 
 /// Check answers, determinism and shaders, with no timing. Nothing is stored
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  benchlab verify reduce.wgsl
+  benchlab verify reduce.wgsl matmul.cu
   benchlab verify reduce --iterations 10000 --threads 4")]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -45,17 +41,11 @@ pub(crate) fn run(mut args: Args) -> Result<Ending> {
     args.build.run(&project)?;
     let cases = &mut args.selection.cases;
     cases.save_expected = args.save_expected;
-    let is_shader = |target: &mut String| {
-        Path::new(target)
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("wgsl"))
-    };
-    let shaders: Vec<_> = cases.choice.targets.extract_if(.., is_shader).collect();
-    let has_cases = shaders.is_empty() || !cases.choice.targets.is_empty();
-    let shader_gates = shaders
-        .iter()
-        .map(|path| shader_gates(path))
-        .collect::<Result<Vec<_>>>()?;
+    let is_source = |target: &mut String| source_gates::is_source(target);
+    let sources: Vec<_> = cases.choice.targets.extract_if(.., is_source).collect();
+    let has_cases = sources.is_empty() || !cases.choice.targets.is_empty();
+    let source_gates = sources.iter().map(|path| source_gates::of(path));
+    let source_gates = source_gates.collect::<Result<Vec<_>>>()?;
 
     let mut parts = Vec::new();
     if has_cases {
@@ -78,29 +68,7 @@ pub(crate) fn run(mut args: Args) -> Result<Ending> {
         parts.extend(lab.run(&work, None)?.into_iter().map(|share| share.part));
     }
     let mut judgement = judge(&parts, None, &settings);
-    judgement.gates.extend(shader_gates.into_iter().flatten());
+    judgement.gates.extend(source_gates.into_iter().flatten());
     judgement.options = typed_options::of_judging();
     args.verdict.print(&judgement)
-}
-
-/// A shader alone has no buffers to run on, so it passes only the gates that need no device.
-fn shader_gates(path: &str) -> Result<Vec<GateRow>> {
-    let shader = Shader::read(Path::new(path)).bad_input()?;
-    let constants: BTreeMap<_, _> = shader
-        .stand_in_overrides()
-        .map(|(_, key, value)| (key, value))
-        .collect();
-    let row =
-        |gate: &str, verdict, detail: &str| GateRow::new(path, "local", gate, verdict, detail);
-    Ok(match shader.inspect(&constants, None) {
-        Err(error) => vec![row(shader::VALIDATION, Verdict::Fail, &error)],
-        Ok(report) => Vec::from(report.findings().map(|finding| {
-            let verdict = if finding.result == FindingResult::Held {
-                Verdict::Pass
-            } else {
-                Verdict::Inconclusive
-            };
-            row(&finding.name, verdict, &finding.detail)
-        })),
-    })
 }

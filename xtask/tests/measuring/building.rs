@@ -66,7 +66,8 @@ fn resume_refuses_while_any_file_of_a_case_differs() {
     let files = [
         ("k.toml", kernel, "the workload `k`"),
         ("k.wgsl", "", "k.wgsl"),
-        ("k.cu", "", "k.cu"),
+        ("k.cu", "#include \"k.h\"\n", "k.cu"),
+        ("k.h", "", "k.h"),
     ];
     for (name, text, _) in files {
         sandbox.write(name, text);

@@ -9,6 +9,7 @@ mod faults;
 mod input;
 mod kernels;
 mod projects;
+mod shaders;
 mod stopping;
 #[path = "../support/mod.rs"]
 mod support;

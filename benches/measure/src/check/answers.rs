@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rounding::SMALL_SIZES;
 use super::{Expected, Margin, Oracle, calibration, read_set};
+use crate::padding::Padding;
 use crate::plan::{ExpectedOutput, Job, Reference};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +27,7 @@ pub struct Known {
     pub(super) source: Source,
     /// For each data set, by output. A set after those that the job times has signed inputs.
     pub(super) margins: Vec<BTreeMap<String, Margin>>,
+    pub(super) padding: Padding,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,7 +105,10 @@ impl Known {
                 other => other,
             }
         };
-        let outputs = self.source.read(data)?;
+        let mut outputs = self.source.read(data)?;
+        for output in &mut outputs {
+            self.padding.clear(output.tensor_mut());
+        }
         Ok(outputs.into_iter().map(with_margin).collect())
     }
 }

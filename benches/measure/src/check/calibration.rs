@@ -11,6 +11,7 @@ use super::compare::root_mean_square;
 use super::rounding::{self, Noise};
 use super::{Expected, Margin, Source, vacuity};
 use crate::inputs;
+use crate::padding::Padding;
 use crate::plan::{Job, Reference};
 
 /// An engine may be off by this many times what one nudge did, since that is a single sample.
@@ -36,13 +37,14 @@ pub(super) fn calibrate(source: Source, job: &Job, evidence: &mut Evidence) -> R
     let mut known = Known {
         source,
         margins: vec![BTreeMap::new(); noise.len()],
+        padding: Padding::of(&job.recipe.task),
     };
     // The lab's tests prove these checks, and a probe's answers take long to read.
     if job.recipe.reference == Reference::Builtin && !job.has_own_tolerance {
         return Ok(known);
     }
 
-    let first = known.source.read(0)?;
+    let first = known.read(0)?;
     for output in first.iter().filter(|_| !job.has_own_tolerance) {
         let name = &output.tensor().spec.name;
         for (data, margins) in known.margins.iter_mut().enumerate() {

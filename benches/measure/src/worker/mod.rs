@@ -42,7 +42,7 @@ fn meet(request: Request, engines: &[Box<dyn Engine>]) -> Result<Reply, Failure>
             .map(|_| Reply::Done)?,
         Request::Compile { job, engine } => find_engine(engines, &engine)?
             .compile(&job.recipe.task)
-            .map(|()| Reply::Done)?,
+            .map(Reply::Compiled)?,
         Request::Load {
             task,
             engine,

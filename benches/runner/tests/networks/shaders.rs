@@ -1,7 +1,5 @@
 //! Every shader that the wgpu engine makes passes the gates for users' shaders, with no GPU.
 
-use std::collections::BTreeMap;
-
 use benchlab_engine::Task;
 use benchlab_engine::kernel::Source;
 use benchlab_engine::probe::{Probe, Program};
@@ -44,11 +42,7 @@ fn assert_translates(task: &Task, target: &Target) {
     target.limits.max_buffer_size = 1 << 30;
     target.limits.max_storage_buffer_binding_size = 1 << 30;
     for shader in benchlab_wgpu::program(task, &target).unwrap().shaders {
-        let gate = Shader::new(Source {
-            name: shader.name.clone(),
-            text: shader.text,
-            constants: BTreeMap::new(),
-        });
+        let gate = Shader::new(Source::new(shader.name.clone(), shader.text));
         let report = gate.inspect(&shader.overrides, Some(&[&shader.entry]));
         let report = report.unwrap_or_else(|error| panic!("{error}"));
         assert_eq!(report.translations.len(), 3);

@@ -1,5 +1,7 @@
 //! What the compiler says of each kernel, read from its PTX and its log.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +26,10 @@ pub(super) fn read(ptx: &str, log: &str) -> Vec<Entry> {
         .filter_map(|declaration| {
             let (symbol, rest) = declaration.split_once('(')?;
             let (parameters, rest) = rest.split_once(')')?;
+            // A kernel whose address is taken is first declared with no body.
+            if rest.matches([';', '{']).next() == Some(";") {
+                return None;
+            }
             let mut names =
                 rest.split(|letter: char| letter.is_whitespace() || ",;[]+".contains(letter));
             let symbol = symbol.trim();
@@ -40,6 +46,20 @@ pub(super) fn read(ptx: &str, log: &str) -> Vec<Entry> {
             })
         })
         .collect()
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "kernel `{}`: ", self.symbol)?;
+        if let Some(registers) = self.registers {
+            write!(formatter, "{registers} registers, ")?;
+        }
+        let (spilled, shared) = (self.spilled_bytes, self.shared_bytes);
+        write!(
+            formatter,
+            "{spilled} bytes spilled, {shared} bytes of static shared memory"
+        )
+    }
 }
 
 /// The name in `.extern .shared .align 16 .b8 name[];`.
@@ -71,7 +91,8 @@ mod tests {
 
     #[test]
     fn each_kernel_gets_its_own_figures() {
-        let ptx = ".visible .entry scale(\n\t.param .u64 .ptr .align 1 scale_param_0,\n\
+        let ptx = ".visible .entry scale\n(\n\t.param .u64 scale_param_0\n)\n;\n\
+                   .visible .entry scale(\n\t.param .u64 .ptr .align 1 scale_param_0,\n\
                    \t.param .align 4 .b8 scale_param_1[12],\n\t.param .f32 scale_param_2\n)\n{}\n\
                    .visible .entry scale_all()\n{}";
         let log = "ptxas info : Compiling entry function 'scale_all' for 'sm_80'\n\

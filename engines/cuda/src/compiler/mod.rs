@@ -1,8 +1,11 @@
 //! From source to machine code for one architecture, in parallel and through the cache.
 
 mod entry;
+mod nvcc;
 mod nvrtc;
 mod search_path;
+mod standard_headers;
+mod user;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -23,12 +26,16 @@ pub(crate) struct Compiler {
     nvrtc: Nvrtc,
     architecture: u32,
     headers: Vec<PathBuf>,
+    /// The driver's major version, which no compiler's may exceed.
+    newest: i32,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Binary {
     #[serde(skip)]
     pub(crate) cubin: Vec<u8>,
+    /// Its name and version.
+    pub(crate) compiler: String,
     /// Every kernel in it.
     pub(crate) kernels: Vec<Entry>,
     /// The place in `kernels` of each of the source's entries.
@@ -60,7 +67,12 @@ const HEADERS: &[(&str, &str)] = headers![
 const PROGRAM_NAME: &str = "<no folder>/kernel.cu";
 
 static HEADERS_HASH: LazyLock<String> = LazyLock::new(|| {
-    let texts: Vec<_> = HEADERS.iter().map(|header| header.1).collect();
+    let standard = standard_headers::ALL.iter().map(|header| &*header.1);
+    let texts: Vec<_> = HEADERS
+        .iter()
+        .map(|header| header.1)
+        .chain(standard)
+        .collect();
     hex::encode(Sha256::digest(texts.concat()))
 });
 
@@ -76,6 +88,7 @@ impl Compiler {
                         nvrtc,
                         architecture,
                         headers: search_path::headers(folders),
+                        newest,
                     });
                 }
                 // A bare name that the system does not know is no news.
@@ -118,36 +131,27 @@ impl Compiler {
     }
 
     pub(crate) fn compile(&self, source: &Source) -> Result<Binary> {
-        let request = Request {
+        if source.author == Author::User {
+            return user::compile(self, source);
+        }
+        let answer = self.nvrtc.compile(&Request {
             name: PROGRAM_NAME,
             text: &source.text,
-            headers: match source.author {
-                Author::Engine => HEADERS,
-                Author::User => &[],
-            },
+            headers: HEADERS,
             entries: &source.entries,
             options: &self.options(source.author),
-        };
-        match self.nvrtc.compile(&request)? {
-            Answer::Compiled {
-                cubin,
-                ptx,
-                log,
-                symbols,
-            } => {
-                let kernels = entry::read(&ptx, &log);
-                let place = |symbol| kernels.iter().position(|kernel| &kernel.symbol == symbol);
-                let entries = symbols.iter().zip(&source.entries).map(|(symbol, entry)| {
-                    place(symbol).ok_or_else(|| no_such_kernel(source, entry, &kernels))
-                });
-                Ok(Binary {
-                    cubin,
-                    entries: entries.collect::<Result<_>>()?,
-                    kernels,
-                })
-            }
-            Answer::Rejected { log } => Err(self.explain(source, &request, &log)),
-        }
+        })?;
+        Binary::new(answer, source, self.name())?.map_err(|log| {
+            anyhow!(
+                "a built-in kernel does not compile:\n{log}\n{}",
+                source.text
+            )
+            .into()
+        })
+    }
+
+    fn name(&self) -> String {
+        format!("NVRTC {}", self.version())
     }
 
     fn cached(&self, source: &Source, folder: &Path) -> Result<Binary> {
@@ -177,43 +181,32 @@ impl Compiler {
         }
         options
     }
-
-    fn explain(&self, source: &Source, request: &Request<'_>, log: &str) -> EngineError {
-        if source.author == Author::Engine {
-            return anyhow!(
-                "a built-in kernel does not compile:\n{log}\n{}",
-                source.text
-            )
-            .into();
-        }
-        // NVRTC reports a wrong entry name as an error in a file of its own making.
-        let unnamed = self.nvrtc.compile(&Request {
-            entries: &[],
-            ..*request
-        });
-        let log = match &unnamed {
-            Ok(Answer::Compiled { ptx, .. }) => {
-                let mut entries = source.entries.iter();
-                match entries.find(|entry| log.contains(&format!("nv_mangled_name {entry}\n"))) {
-                    Some(entry) => return no_such_kernel(source, entry, &entry::read(ptx, "")),
-                    None => log,
-                }
-            }
-            Ok(Answer::Rejected { log }) => log,
-            Err(_) => log,
-        };
-        let hint = match log.contains("open source file") {
-            true => {
-                "\nit can include the CUDA headers, but no file of your own; for those that \
-                 `benchlab setup nvrtc` does not fetch, set CUDA_PATH to a toolkit's folder"
-            }
-            false => "",
-        };
-        EngineError::invalid(format!("{} does not compile:\n{log}{hint}", source.name))
-    }
 }
 
 impl Binary {
+    /// The inner error is the log of a compiler that rejected the source.
+    fn new(answer: Answer, source: &Source, compiler: String) -> Result<Result<Self, String>> {
+        let (cubin, kernels, symbols) = match answer {
+            Answer::Rejected { log } => return Ok(Err(log)),
+            Answer::Compiled {
+                cubin,
+                ptx,
+                log,
+                symbols,
+            } => (cubin, entry::read(&ptx, &log), symbols),
+        };
+        let place = |symbol| kernels.iter().position(|kernel| &kernel.symbol == symbol);
+        let entries = symbols.iter().zip(&source.entries).map(|(symbol, entry)| {
+            place(symbol).ok_or_else(|| no_such_kernel(source, entry, &kernels))
+        });
+        Ok(Ok(Self {
+            cubin,
+            compiler,
+            entries: entries.collect::<Result<_>>()?,
+            kernels,
+        }))
+    }
+
     pub(crate) fn entry(&self, index: usize) -> &Entry {
         &self.kernels[self.entries[index]]
     }

@@ -1,4 +1,4 @@
-//! Where NVRTC and the CUDA headers may lie.
+//! Where NVRTC, nvcc and the CUDA headers may lie.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -34,6 +34,11 @@ pub(super) fn headers(folders: &[PathBuf]) -> Vec<PathBuf> {
         .flat_map(|root| [root.join("include"), root.join("include/cccl")])
         .filter(|folder| folder.is_dir())
         .collect()
+}
+
+/// The toolkit's, then the one on the `PATH`.
+pub(super) fn nvcc() -> [PathBuf; 2] {
+    [toolkit().join("bin/nvcc"), "nvcc".into()]
 }
 
 pub(super) fn toolkit() -> PathBuf {

@@ -237,6 +237,38 @@ fn headers_come_from_every_runtime_and_find_their_neighbours() {
 }
 
 #[test]
+fn the_standard_libraries_are_there_with_or_without_their_headers() {
+    let Some(engine) = engine() else { return };
+    let of_c = "constexpr float lowest = -INFINITY;
+        __global__ void f(float *x) {
+            const uint n = UINT32_MAX + INT_MAX + uint64_t{SIZE_MAX};
+            assert(!isnan(*x));
+            *x = fmaxf(lowest, NAN) + FLT_MAX * M_PI + printf(\"%u\", n);
+        }";
+    let c_headers = "assert.h float.h limits.h math.h stdint.h stdio.h stdlib.h cuda.h sys/time.h";
+    let of_cpp = "using namespace std;
+        __global__ void f(float *x) {
+            static_assert(std::is_same_v<std::int32_t, int>);
+            *x = isnan(*x) ? std::sqrt(*x) : std::numeric_limits<float>::lowest();
+        }";
+    let cpp_headers = "cmath cstdint iostream limits type_traits vector cuda_fp16.h";
+    let own_types = "typedef unsigned long long uint64_t, ulong; __global__ void f(ulong *x) {}";
+    for (headers, body) in [
+        ("", of_c),
+        (c_headers, of_c),
+        (cpp_headers, of_cpp),
+        ("", own_types),
+    ] {
+        let includes = headers
+            .split_whitespace()
+            .map(|name| format!("#include <{name}>\n"));
+        let text = includes.collect::<String>() + body;
+        let task = task(&text, &[("x", Role::InPlace)], &["f"]);
+        assert_compiles(&engine, &task, Target::A100);
+    }
+}
+
+#[test]
 fn each_mistake_is_named() {
     let Some(engine) = engine() else { return };
     let check = |text: &str, second: Role, entry, parts: &[&str]| {
@@ -268,12 +300,9 @@ fn each_mistake_is_named() {
     );
     check("\0/\0/", Role::Output, "f", &["UTF-8"]);
     check("#include <absent.h>", Role::Output, "f", &["absent.h"]);
-    // Neither the cache nor another host would know of an edit to these.
-    let own = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/intrinsics.cuh");
-    for header in ["kernels/intrinsics.cuh", own] {
-        let text = format!("#include \"{header}\"\n{pointers}");
-        check(&text, Role::Output, "f", &[header, "of your own"]);
-    }
+    // It lies in the current folder, where neither the cache nor another host would look.
+    let text = format!("#include \"kernels/intrinsics.cuh\"\n{pointers}");
+    check(&text, Role::Output, "f", &["intrinsics.cuh", "`include`"]);
     let unsized_array = "__global__ void f(float *x, float *y) { extern __shared__ float line[];
         line[threadIdx.x] = *x; __syncthreads(); *y = line[blockIdx.x]; }";
     check(unsized_array, Role::Output, "f", &["`extern __shared__`"]);

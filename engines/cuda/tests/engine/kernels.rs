@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use benchlab_engine::kernel::{Buffer, Kernel, Pass, Role, Source};
+use benchlab_engine::kernel::{Buffer, Header, Kernel, Pass, Role, Source};
 use benchlab_engine::probe::{Probe, Program, TILE_ROWS, TILE_WIDTH};
 use benchlab_engine::{CacheState, DType, Task, TensorSpec, Work};
 
@@ -18,12 +18,14 @@ pub(crate) fn task(text: &str, buffers: &[(&str, Role)], entries: &[&str]) -> Ta
         group: 0,
         binding: 0,
         role: role.clone(),
+        padding: Vec::new(),
     };
     let pass = |entry: &&str| Pass {
         entry: (*entry).to_owned(),
         threads: [LENGTH as u32, 1, 1],
         workgroup: [128, 1, 1],
         block: [128, 1, 1],
+        shared_bytes: 0,
     };
     let constants = [("N", LENGTH as f64), ("T", -0.5)];
     let kernel = Kernel {
@@ -32,6 +34,7 @@ pub(crate) fn task(text: &str, buffers: &[(&str, Role)], entries: &[&str]) -> Ta
             name: "mine.cu".to_owned(),
             text: text.to_owned(),
             constants: BTreeMap::from(constants.map(|(name, value)| (name.to_owned(), value))),
+            headers: Vec::new(),
         }),
         buffers: buffers.iter().map(buffer).collect(),
         passes: entries.iter().map(pass).collect(),
@@ -153,4 +156,35 @@ fn the_memory_probe_sums_its_table() {
     assert_eq!(expected.len(), 2 * TILE_WIDTH);
     let outputs = call(&mut *host.load(&task, 0).unwrap(), 0, &seeds).unwrap();
     assert_close("sums", &values(&outputs[0]), &expected, 1e-5);
+}
+
+#[test]
+fn an_edit_to_a_header_gets_past_the_cache() {
+    let Some(host) = host() else { return };
+    let [first, second] =
+        [0, 1].map(|index| format!("#include \"{}\"\n", Header::included_as(index)));
+    let text = format!(
+        "{first}__global__ void fill(float *y) {{
+            const int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < N) y[i] = VALUE;
+        }}"
+    );
+    for value in [2.0, 3.0] {
+        let mut task = task(&text, &[("y", Role::Output)], &["fill"]);
+        let Work::Kernel(Kernel {
+            cuda: Some(source), ..
+        }) = &mut task.work
+        else {
+            unreachable!()
+        };
+        let texts = [second.clone(), format!("#define VALUE {value}\n")];
+        source.headers = texts
+            .map(|text| Header {
+                name: "mine.h".into(),
+                text,
+            })
+            .into();
+        let outputs = call(&mut *host.load(&task, 0).unwrap(), 0, &[]).unwrap();
+        assert_eq!(values(&outputs[0]), [value; LENGTH]);
+    }
 }

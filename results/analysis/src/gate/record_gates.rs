@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use benchlab_record::statistics::{median, median_interval};
 use benchlab_record::units::display;
 use benchlab_record::{
-    Budget, CaseSummary, Checked, DeviceKind, FindingResult, Limit, Purpose, Status,
+    Budget, CaseSummary, Checked, DeviceKind, FindingResult, Limit, Outcome, Purpose, Status,
 };
 
 use super::host_run::{CaseResult, HostRun};
@@ -97,11 +98,19 @@ fn judge_case(host: &str, result: &CaseResult) -> Vec<GateRow> {
             rows.push(row(&finding.name, found));
         }
     }
+    if let Some(report) = compiled(result) {
+        rows.push(row(
+            Outcome::COMPILE_GATE,
+            (Verdict::Pass, report.to_owned()),
+        ));
+        let detail = "the kernel compiles, but no device here can run it";
+        rows.push(row(PARITY, (Verdict::Skipped, detail.into())));
+    }
     if result.part.header.run.purpose != Purpose::Verify {
         for one in &summary.case.budgets {
             rows.push(GateRow {
                 metric: Some(one.metric.clone()),
-                ..row(&one.metric, budget(one, summary))
+                ..row(&one.metric, budget(one, result))
             });
         }
     }
@@ -139,6 +148,15 @@ fn parity(summary: &CaseSummary) -> Finding {
     }
 }
 
+/// What the compiler said of a kernel that could be compiled and not run.
+fn compiled<'a>(result: &CaseResult<'a>) -> Option<&'a str> {
+    let mut replicates = result.part.replicates.iter();
+    replicates.find_map(|one| match &one.outcome {
+        Outcome::Compiled { report, .. } if one.case == result.summary.case.id() => Some(&**report),
+        _ => None,
+    })
+}
+
 fn determinism(hashes: &[String]) -> Finding {
     match (hashes.len(), hashes.iter().collect::<BTreeSet<_>>().len()) {
         (0 | 1, _) => (Verdict::Skipped, "fewer than two answers to compare".into()),
@@ -150,7 +168,8 @@ fn determinism(hashes: &[String]) -> Finding {
     }
 }
 
-fn budget(budget: &Budget, summary: &CaseSummary) -> Finding {
+fn budget(budget: &Budget, result: &CaseResult) -> Finding {
+    let summary = &result.summary;
     if !summary.status.has_answer() {
         return (Verdict::Skipped, format!("the case is {}", summary.status));
     }
@@ -165,7 +184,13 @@ fn budget(budget: &Budget, summary: &CaseSummary) -> Finding {
             "the budget holds only on a real GPU".into(),
         );
     }
-    let Some(estimate) = summary.metrics.get(&budget.metric) else {
+    let estimate = summary.metrics.get(&budget.metric);
+    let mut values = estimate.map_or(Vec::new(), |estimate| estimate.replicates.clone());
+    // A replicate that stopped early has no percentile, and must still count against the budget.
+    let breaches = breaches(budget, result);
+    values.extend(&breaches);
+    let of_unit = estimate.or_else(|| summary.metrics.get(budget.tail()?.sampled));
+    let Some((value, of_unit)) = median(&values).zip(of_unit) else {
         let reason = summary
             .evidence
             .absent
@@ -173,11 +198,10 @@ fn budget(budget: &Budget, summary: &CaseSummary) -> Finding {
             .map_or("the case has no such metric", String::as_str);
         return (Verdict::Inconclusive, format!("not measured: {reason}"));
     };
-    let (low, high) = estimate
-        .interval
-        .unwrap_or((estimate.value, estimate.value));
+    let (low, high) = median_interval(&values).unwrap_or((value, value));
     let verdict = within(budget.limit, low, high);
-    let show = |value| display(value, &estimate.unit);
+    let show = |value| display(value, &of_unit.unit);
+    let bound = if breaches.is_empty() { "" } else { "at least " };
     let limit = match budget.limit {
         Limit::Max(limit) => format!("at most {}", show(limit)),
         Limit::Min(limit) => format!("at least {}", show(limit)),
@@ -190,10 +214,24 @@ fn budget(budget: &Budget, summary: &CaseSummary) -> Finding {
     (
         verdict,
         format!(
-            "{}{spread}, against a budget of {limit}",
-            show(estimate.value)
+            "{bound}{}{spread}, against a budget of {limit}",
+            show(value)
         ),
     )
+}
+
+/// For each replicate whose samples are too few for the budget's percentile and still show that
+/// it is over the limit, the least that it can be.
+fn breaches(budget: &Budget, result: &CaseResult) -> Vec<f64> {
+    let Some(tail) = budget.tail() else {
+        return Vec::new();
+    };
+    let id = result.summary.case.id();
+    let own = result.part.replicates.iter().filter(|one| one.case == id);
+    own.map(|replicate| replicate.outcome.measurements())
+        .filter(|measurements| !tail.is_in(measurements))
+        .filter_map(|measurements| tail.breach(&tail.source(measurements)?.samples))
+        .collect()
 }
 
 /// Phrased as "keeps", because NaN fails every comparison and must not pass.
@@ -274,6 +312,7 @@ fn asked_for(host: &HostRun) -> Vec<GateRow> {
     let statuses = || host.results.iter().map(|result| result.summary.status);
     let is_explained = !rows.is_empty()
         || statuses().any(Status::is_failure)
+        || host.results.iter().any(|result| compiled(result).is_some())
         || (is_shard && host.results.is_empty());
     if !is_explained && !statuses().any(Status::has_answer) {
         rows.push(GateRow::new(

@@ -106,6 +106,7 @@ pub(super) fn at(
             group,
             binding,
             role,
+            padding: shader.map_or(Vec::new(), |shader| shader.padding_at((group, binding))),
         })
     };
     buffers.iter().zip(slots_of(buffers)).map(buffer).collect()

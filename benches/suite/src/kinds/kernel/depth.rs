@@ -61,12 +61,7 @@ mod tests {
             "@group(0) @binding(0) var<storage, read_write> y: array<i32>;
              @compute @workgroup_size(1) fn k() {{ let a = y[0]; {body} }}"
         );
-        let (name, constants) = ("k.wgsl".into(), BTreeMap::new());
-        let shader = Shader::new(Source {
-            name,
-            text,
-            constants,
-        });
+        let shader = Shader::new(Source::new("k.wgsl".into(), text));
         shader.inspect(&BTreeMap::new(), None).map(drop)
     }
 

@@ -2,19 +2,24 @@
 
 mod bindings;
 mod buffers;
+pub mod cuda;
 mod depth;
 mod draft;
+mod extensions;
 mod files;
 mod formula;
+mod headers;
+mod outline;
+mod padding;
 pub mod shader;
+mod tokens;
 mod uniform;
 mod variants;
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use benchlab_engine::kernel::{Kernel, Pass, Source};
+use benchlab_engine::kernel::{Kernel, Pass};
 use benchlab_engine::{Task, TensorSpec, Work, WorkKind};
 use benchlab_measure::plan::{Recipe, Reference, Variant};
 use benchlab_record::{Amount, AxisValue, Finding, FindingResult};
@@ -24,15 +29,18 @@ pub use draft::draft;
 
 use super::Kind;
 use super::onnx::KernelReference;
-use crate::file::{Keys, read_text};
+use crate::file::Keys;
 use crate::point::Point;
 use crate::workload::OneOrMany;
 use buffers::BufferKeys;
+use cuda::CudaFile;
 use files::Files;
 use formula::Formula;
 use shader::Shader;
 
 const DEFAULT_BLOCK: [u32; 3] = [256, 1, 1];
+/// The most that a launch gets without asking for more, and so enough for nearly any kernel.
+const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 /// Of passes, of buffers, and of sizes to sweep.
 const LONGEST_LIST: usize = 1024;
 
@@ -44,6 +52,9 @@ struct KernelKeys {
     entry: Option<String>,
     threads: Option<OneOrMany<Formula>>,
     block: Option<OneOrMany<Formula>>,
+    shared: Option<Formula>,
+    /// Folders in which the CUDA file's own headers are looked for.
+    include: Option<OneOrMany<String>>,
     #[serde(default)]
     pass: Vec<PassKeys>,
     #[serde(default)]
@@ -62,13 +73,14 @@ struct PassKeys {
     entry: String,
     threads: OneOrMany<Formula>,
     block: Option<OneOrMany<Formula>>,
+    shared: Option<Formula>,
 }
 
 struct KernelWorkload {
     keys: KernelKeys,
     files: Files,
     wgsl: Option<Shader>,
-    cuda: Option<Source>,
+    cuda: Option<CudaFile>,
     /// Read once for all points, and only if the workload is selected.
     reference: OnceCell<KernelReference>,
 }
@@ -85,6 +97,7 @@ pub(crate) fn read(keys: Keys<'_>) -> Result<Box<dyn Kind>> {
             entry,
             threads,
             block: None,
+            shared: None,
         }),
         (None, None, false) => {}
         _ => bail!("give either `entry` and `threads`, or a [[pass]] table for each pass"),
@@ -99,16 +112,20 @@ pub(crate) fn read(keys: Keys<'_>) -> Result<Box<dyn Kind>> {
         keys.reference.is_none() || keys.buffer.iter().all(|buffer| buffer.expect.is_none()),
         "give `reference` or `expect`, not both"
     );
-    let source = |name: &String| -> Result<Source> {
-        let path = file.resolve(name);
-        Ok(Source {
-            text: read_text(&path)?,
-            name: path.display().to_string(),
-            constants: BTreeMap::new(),
-        })
-    };
-    let wgsl = keys.wgsl.as_ref().map(source).transpose()?.map(Shader::new);
-    let cuda = keys.cuda.as_ref().map(source).transpose()?;
+    let folders = keys.include.iter().flat_map(|names| &names.0);
+    let folders: Vec<_> = folders.map(|name| file.resolve(name)).collect();
+    if let Some(missing) = folders.iter().find(|folder| !folder.is_dir()) {
+        bail!("`include`: there is no folder {}", missing.display());
+    }
+    let wgsl = keys
+        .wgsl
+        .as_ref()
+        .map(|name| Shader::read(&file.resolve(name)));
+    let cuda = keys
+        .cuda
+        .as_ref()
+        .map(|name| CudaFile::read(&file.resolve(name), &folders));
+    let (wgsl, cuda) = (wgsl.transpose()?, cuda.transpose()?);
     Ok(Box::new(KernelWorkload {
         keys,
         files: Files::new(file),
@@ -127,6 +144,11 @@ impl Kind for KernelWorkload {
             buffers::expected(&self.keys.buffer, &kernel, &self.files, point)?;
         let outputs: Vec<_> = kernel.outputs().map(|buffer| &buffer.spec.name).collect();
         let mut notes = Vec::new();
+        if self.keys.pass.iter().any(|pass| self.guesses_shared(pass)) {
+            notes.push(format!(
+                "`extern __shared__` memory gets {DEFAULT_SHARED_BYTES} bytes, which may leave room for fewer blocks than your own launch does; set `shared`"
+            ));
+        }
         let reference = match &self.keys.reference {
             Some(model) => self
                 .reference_model(model, &specs, &outputs, &mut notes)
@@ -224,6 +246,7 @@ impl KernelWorkload {
                 threads: extent("threads", &pass.threads, point)?,
                 workgroup: declared.unwrap_or(DEFAULT_BLOCK),
                 block: block.or(declared).unwrap_or(DEFAULT_BLOCK),
+                shared_bytes: self.shared_bytes(pass, point)?,
             })
         });
         let kernel = Kernel {
@@ -233,7 +256,7 @@ impl KernelWorkload {
             cuda: self
                 .cuda
                 .as_ref()
-                .map(|source| with_defines(source, point))
+                .map(|file| file.source_at(point))
                 .transpose()?,
             wgsl,
         };
@@ -251,6 +274,27 @@ impl KernelWorkload {
                 .collect(),
         };
         Ok((kernel, findings))
+    }
+
+    fn guesses_shared(&self, pass: &PassKeys) -> bool {
+        let is_needed = self
+            .cuda
+            .as_ref()
+            .is_some_and(|file| file.has_dynamic_shared_memory);
+        is_needed && pass.shared.is_none() && self.keys.shared.is_none()
+    }
+
+    fn shared_bytes(&self, pass: &PassKeys, point: &Point) -> Result<u32> {
+        let bytes = match pass.shared.as_ref().or(self.keys.shared.as_ref()) {
+            Some(formula) => formula::round_up(formula.value(point)?),
+            None if self.guesses_shared(pass) => DEFAULT_SHARED_BYTES.into(),
+            None => 0.0,
+        };
+        ensure!(
+            (0.0..=u32::MAX.into()).contains(&bytes),
+            "`shared` is {bytes}, which is no number of bytes"
+        );
+        Ok(bytes as u32)
     }
 
     /// The model's inputs and outputs stand for the buffers', in order.
@@ -279,22 +323,6 @@ impl KernelWorkload {
         );
         model.for_buffers(inputs)
     }
-}
-
-/// Only names in capitals become defines, since a define called `n` would rewrite a parameter too.
-fn with_defines(source: &Source, point: &Point) -> Result<Source> {
-    let words = source
-        .text
-        .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-    let is_define = |word: &&str| {
-        point.values().contains_key(*word)
-            && !word.contains(|letter: char| letter.is_ascii_lowercase())
-    };
-    let define = |name: &str| Ok((name.to_owned(), formula::axis(name, point)?));
-    Ok(Source {
-        constants: words.filter(is_define).map(define).collect::<Result<_>>()?,
-        ..source.clone()
-    })
 }
 
 fn extent(key: &str, sizes: &OneOrMany<Formula>, point: &Point) -> Result<[u32; 3]> {

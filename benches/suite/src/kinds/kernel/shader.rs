@@ -6,14 +6,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use benchlab_engine::DType;
-use benchlab_engine::kernel::Source;
+use benchlab_engine::kernel::{Gap, Source};
 use benchlab_record::{Finding, FindingResult, units};
 use naga::back::pipeline_constants::process_overrides;
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, GlobalUse, ModuleInfo, ValidationFlags, Validator};
 use naga::{AddressSpace, Handle, Module, Scalar, ScalarKind, ShaderStage, Type, TypeInner};
 
-use super::{depth, formula};
+use super::{depth, extensions, formula, padding};
 use crate::file::read_text;
 use crate::point::Point;
 
@@ -51,21 +51,22 @@ pub struct Binding {
     pub dtype: Option<DType>,
     /// With one element in an array of run-time length.
     pub least_bytes: u32,
-    pub has_fixed_size: bool,
+    /// The offset and stride of an array of run-time length, if it ends in one.
+    pub open_array: Option<(u32, u32)>,
     /// By the entry points inspected.
     pub usage: GlobalUse,
 }
 
 impl Shader {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self::new(Source {
-            name: path.display().to_string(),
-            text: read_text(path)?,
-            constants: BTreeMap::new(),
-        }))
+        Ok(Self::new(Source::new(
+            path.display().to_string(),
+            read_text(path)?,
+        )))
     }
 
-    pub fn new(source: Source) -> Self {
+    pub fn new(mut source: Source) -> Self {
+        source.text = extensions::without_subgroups(&source.text);
         let Source { name, text, .. } = &source;
         let module = depth::with_room(|| {
             depth::ensure_shallow(text).map_err(|reason| format!("{name}: {reason}"))?;
@@ -151,7 +152,7 @@ impl Shader {
                     space: variable.space,
                     dtype: element_type(module, variable.ty),
                     least_bytes: inner.size(module.to_ctx()),
-                    has_fixed_size: !inner.is_dynamically_sized(&module.types),
+                    open_array: open_array(module, variable.ty),
                     usage: usage[handle.index()],
                 })
             })
@@ -202,16 +203,38 @@ impl Shader {
         })
     }
 
-    pub(super) fn uniform_at(
+    pub(super) fn text(&self) -> &str {
+        &self.source.text
+    }
+
+    pub(super) fn uniform_at(&self, slot: (u32, u32)) -> Option<(&Module, Handle<Type>)> {
+        self.variables_at(slot)
+            .find(|(_, variable)| variable.space == AddressSpace::Uniform)
+            .map(|(module, variable)| (module, variable.ty))
+    }
+
+    /// Passes may declare one buffer with different types, and then any byte may hold a value.
+    pub(super) fn padding_at(&self, slot: (u32, u32)) -> Vec<Gap> {
+        let variables = self.variables_at(slot);
+        let mut layouts = variables.map(|(module, variable)| padding::of(module, variable.ty));
+        let first = layouts
+            .next()
+            .filter(|first| layouts.all(|other| other == *first));
+        first.unwrap_or_default()
+    }
+
+    fn variables_at(
         &self,
         (group, binding): (u32, u32),
-    ) -> Option<(&Module, Handle<Type>)> {
-        let (module, _) = self.module.as_ref().ok()?;
+    ) -> impl Iterator<Item = (&Module, &naga::GlobalVariable)> {
         let slot = Some(naga::ResourceBinding { group, binding });
-        let mut variables = module.global_variables.iter().map(|(_, variable)| variable);
-        variables
-            .find(|variable| variable.binding == slot && variable.space == AddressSpace::Uniform)
-            .map(|variable| (module, variable.ty))
+        self.module.iter().flat_map(move |(module, _)| {
+            let variables = module
+                .global_variables
+                .iter()
+                .map(move |(_, variable)| (module, variable));
+            variables.filter(move |(_, variable)| variable.binding == slot)
+        })
     }
 }
 
@@ -280,6 +303,21 @@ fn element_type(module: &Module, ty: Handle<Type>) -> Option<DType> {
             first.filter(|_| types.all(|other| other == first))
         }
         other => other.scalar().map(dtype_of),
+    }
+}
+
+fn open_array(module: &Module, ty: Handle<Type>) -> Option<(u32, u32)> {
+    match &module.types[ty].inner {
+        TypeInner::Array {
+            size: naga::ArraySize::Dynamic,
+            stride,
+            ..
+        } => Some((0, *stride)),
+        TypeInner::Struct { members, .. } => {
+            let last = members.last()?;
+            open_array(module, last.ty).map(|(_, stride)| (last.offset, stride))
+        }
+        _ => None,
     }
 }
 
@@ -377,7 +415,11 @@ impl fmt::Display for Binding {
             least_bytes,
             ..
         } = self;
-        let least = if self.has_fixed_size { "" } else { "at least " };
+        let least = if self.open_array.is_none() {
+            ""
+        } else {
+            "at least "
+        };
         write!(
             formatter,
             "group {group}, binding {binding}: `{name}`, {kind}, {least}{least_bytes} bytes"

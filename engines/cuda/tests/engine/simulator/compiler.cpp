@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "simulator.h"
 
 namespace {
@@ -43,8 +45,6 @@ std::string shell_word(const std::string &text) {
 }
 
 class Scratch {
-    std::vector<std::string> files;
-
   public:
     std::string folder = home() + "/scratch-XXXXXX";
 
@@ -55,19 +55,15 @@ class Scratch {
     }
 
     std::string write(const std::string &name, const std::string &contents) {
-        files.push_back(folder + "/" + name);
-        FILE *file = fopen(files.back().c_str(), "wb");
+        const std::filesystem::path path = folder + "/" + name;
+        std::filesystem::create_directories(path.parent_path());
+        FILE *file = fopen(path.c_str(), "wb");
         fwrite(contents.data(), 1, contents.size(), file);
         fclose(file);
-        return files.back();
+        return path;
     }
 
-    ~Scratch() {
-        for (const std::string &file : files) {
-            unlink(file.c_str());
-        }
-        rmdir(folder.c_str());
-    }
+    ~Scratch() { std::filesystem::remove_all(folder); }
 };
 
 // Declarations are all that the engine reads of PTX.
@@ -105,8 +101,8 @@ Status compile(Program &program, const std::string &architecture) {
         " && g++ -std=c++17 -O1 -march=native -w -pipe -fPIC -shared "
         "-nostdlib -fvisibility=hidden -fno-exceptions -fno-strict-aliasing -fsanitize=alignment "
         "-fsanitize-undefined-trap-on-error -I. -include device.h -D__CUDA_ARCH__=" +
-        architecture + "0 " + shell_word(source) + " -L. -lcuda -lgcc -o " + shell_word(output) +
-        " 2>&1";
+        architecture + "0 -iquote " + shell_word(scratch.folder) + " " + shell_word(source) +
+        " -L. -lcuda -lgcc -o " + shell_word(output) + " 2>&1";
     FILE *compiler = popen(command.c_str(), "r");
     program.log = read_all(compiler);
     if (pclose(compiler) != 0) {
