@@ -1,5 +1,6 @@
 //! What a worker does with its case in each pass.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use benchlab_engine::{Engine, EngineError, Facts};
@@ -12,7 +13,7 @@ use crate::failure::Failure;
 use crate::lifecycle::{Lifecycle, why_no_first_use};
 use crate::plan::Job;
 use crate::protocol::Assignment;
-use crate::sampler::{HostClock, sample};
+use crate::sampler::{HostClock, Tails, sample};
 use crate::trial::Trial;
 use crate::{stream, telemetry};
 
@@ -107,10 +108,12 @@ fn timing(
         pulse.beat();
         watch.disturbed()
     };
+    let tails = Tails::of(job, &assignment.engine, &assignment.device);
     let mut measurements = Vec::new();
     let (latency, last_set) = if job.recipe.task.work.streams() {
-        let mut seen = Vec::new();
+        let seen = RefCell::new(Vec::new());
         let mut clock = |count, samples: &mut Vec<f64>| {
+            let mut seen = seen.borrow_mut();
             for _ in 0..count {
                 trial.instance.reset()?;
                 let observation = stream::observe(trial.instance.as_mut(), seen.len() % sets)?;
@@ -119,7 +122,7 @@ fn timing(
             }
             Ok(())
         };
-        let latency = sample(
+        let mut latency = sample(
             metric::LATENCY,
             &mut clock,
             guess,
@@ -127,20 +130,23 @@ fn timing(
             &mut pause,
         )?;
         // Those before the samples were the warm-up.
-        measurements = stream::measurements(&seen[seen.len() - latency.samples.len()..]);
-        (latency, (seen.len() - 1) % sets)
+        let warm_up = seen.borrow().len() - latency.samples.len();
+        let of_tokens = || stream::measurements(&seen.borrow()[warm_up..]);
+        tails.complete(&mut latency, &mut clock, &of_tokens, &mut pause)?;
+        measurements = of_tokens();
+        (latency, (seen.into_inner().len() - 1) % sets)
     } else {
         let mut clock = HostClock::new(trial.instance.as_mut(), sets);
-        (
-            sample(
-                metric::LATENCY,
-                &mut clock,
-                guess,
-                &method.sampling,
-                &mut pause,
-            )?,
-            clock.set,
-        )
+        clock.may_batch = tails.iter().next().is_none();
+        let mut latency = sample(
+            metric::LATENCY,
+            &mut clock,
+            guess,
+            &method.sampling,
+            &mut pause,
+        )?;
+        tails.complete(&mut latency, &mut clock, &Vec::new, &mut pause)?;
+        (latency, clock.set)
     };
     trial.check_outputs(last_set, "on the last timed call")?;
 
@@ -187,6 +193,9 @@ fn timing(
     measurements.extend(counted_in(&trial.instance.facts()));
     measurements.extend(derived_from(&latency, job));
     measurements.push(latency);
+    for tail in tails.iter() {
+        tail.add_to(&mut measurements);
+    }
     Ok(measurements)
 }
 
