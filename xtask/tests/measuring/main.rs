@@ -5,6 +5,7 @@ mod budgets;
 mod building;
 mod cache;
 mod comparing;
+mod cuda_files;
 mod faults;
 mod input;
 mod kernels;

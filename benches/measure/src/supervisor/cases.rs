@@ -103,7 +103,7 @@ pub fn of_job<'a>(
             let prospect = match (invalid.or(job.recipe.declined.clone()), device) {
                 (Some(outcome), _) => Prospect::Settled(outcome),
                 (None, Err(reason)) => {
-                    Prospect::Settled(without_device(job, name, reason, workers)?)
+                    Prospect::Settled(without_device(job, name, reason, plan, workers)?)
                 }
                 (None, Ok(device)) => {
                     match reason_not_to_run(job, name, &device, plan, is_optimised) {
@@ -190,6 +190,7 @@ fn without_device(
     job: &Job,
     engine: &str,
     reason: String,
+    plan: &Plan,
     workers: &Workers<'_>,
 ) -> Result<Outcome> {
     if let Work::Kernel(_) = job.recipe.task.work {
@@ -197,13 +198,17 @@ fn without_device(
             job: job.clone().into(),
             engine: engine.to_owned(),
         };
-        if let Reply::Outcome(outcome @ Outcome::Invalid { .. }) = process::ask(
+        match process::ask(
             workers.command(engine)?,
             &request,
             job.deadlines,
             workers.interrupt,
         )? {
-            return Ok(outcome);
+            Reply::Outcome(outcome @ Outcome::Invalid { .. }) => return Ok(outcome),
+            Reply::Compiled(report) if plan.method.verify.is_some() => {
+                return Ok(Outcome::Compiled { reason, report });
+            }
+            _ => {}
         }
     }
     Ok(Outcome::Unavailable { reason })
