@@ -76,7 +76,7 @@ pub(super) fn calibrate(source: Source, job: &Job, evidence: &mut Evidence) -> R
 
 fn margin(job: &Job, output: &Expected, noise: Option<Noise>, is_signed: bool) -> Margin {
     let (task, values) = (&job.recipe.task, output.rounded().view());
-    let is_f32 = task.precision == Precision::F32;
+    let is_f32 = job.tolerance.is_for_f32();
     let has_many = values.spec.elements() >= FEWEST_FOR_RMS;
     let rms_error = match task.work {
         Work::Onnx(_) if is_f32 && has_many => MODEL_RMS_ERROR,

@@ -232,11 +232,13 @@ fn output_names(job: &Job) -> Vec<&str> {
     }
 }
 
-/// The share by which the case's arithmetic rounds a number, if that is coarser than f32.
+/// The share by which a nudge moves a number, if that is more than its last place.
 fn least_step(job: &Job) -> f64 {
     match job.recipe.task.precision {
         Precision::F16 | Precision::Tf32 => 2_f64.powi(-11),
-        Precision::F32 | Precision::Quantised => 0.0,
+        // In a short input, a last place may cross none of a quantiser's steps while an engine does.
+        Precision::Quantised => 2_f64.powi(-16),
+        Precision::F32 => 0.0,
     }
 }
 

@@ -49,6 +49,11 @@ impl Tolerance {
         }
     }
 
+    /// Asked of the tolerance, since a task that is sent to a server has no precision of its own.
+    pub(super) fn is_for_f32(self) -> bool {
+        self.scale == Self::for_precision(Precision::F32).scale
+    }
+
     /// Two right answers in f32 can round to neighbours when they are stored in 16 bits, which
     /// f32's default would refuse. The other defaults are wider, and a user's own means what it says.
     pub(super) fn for_output(self, dtype: DType) -> Self {

@@ -3,7 +3,7 @@
 use std::slice;
 
 use anyhow::Result;
-use benchlab_engine::{Precision, Tensor};
+use benchlab_engine::Tensor;
 
 use super::answers::Known;
 use super::compare::root_mean_square;
@@ -38,7 +38,7 @@ pub(super) fn examine(
     notes: &mut Vec<String>,
 ) -> Result<Option<String>> {
     let mut surveys = survey(known, job)?;
-    let may_tighten = job.recipe.task.precision == Precision::F32 && !job.has_own_tolerance;
+    let may_tighten = job.tolerance.is_for_f32() && !job.has_own_tolerance;
     let mut has_tightened = false;
     for seen in surveys.iter().filter(|seen| seen.admits_fixed) {
         let ceiling = SHARE_OF_SPREAD * seen.spread;

@@ -47,6 +47,8 @@ fn trained_models_pass_and_their_planted_faults_fail() {
     catches_faults("Whisper-tiny's encoder", WHISPER);
     catches_faults("MiniLM", "model = 'dataset:all-minilm-l6-v2'");
     passes("quantised MiniLM", QUANTISED_MINILM);
+    let short = format!("{QUANTISED_MINILM}\nseed = 8\naxes.sequence = 16");
+    passes("quantised MiniLM on 16 tokens", &short);
     let more = std::env::var_os("BENCHLAB_PLANT_IN");
     for path in more.iter().flat_map(std::env::split_paths) {
         catches_faults(&path.display().to_string(), &format!("model = {path:?}"));
