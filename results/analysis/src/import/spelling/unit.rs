@@ -122,7 +122,10 @@ fn unprefixed(text: &str, is_rate: bool) -> (f64, &str) {
     // A prefix that stands apart, or alone as in `M/s`, cannot be the start of a word.
     let apart = || {
         let (prefix, base) = spaced.unwrap_or((text, ""));
-        let is_prefix = prefix.len() > 2 || ["k", "K", "M", "G", "T"].contains(&prefix);
+        // Alone, `m` is more likely minutes and `T` tokens.
+        let is_prefix = prefix.len() > 1
+            || ["k", "K", "M", "G"].contains(&prefix)
+            || (prefix == "T" && !base.is_empty());
         Some((multiple(prefix).filter(|_| is_prefix)?, base))
     };
     attached.or_else(apart).unwrap_or((1.0, text))
@@ -210,6 +213,7 @@ mod tests {
             ("mJ/token", "J/token", 1e-3, LowerIsBetter),
             ("MW", "W", 1e6, LowerIsBetter),
             ("M", "", 1e6, LowerIsBetter),
+            ("Ki", "", 1024.0, LowerIsBetter),
             ("GB/sec", "bytes/s", 1e9, HigherIsBetter),
             ("MB per second", "bytes/s", 1e6, HigherIsBetter),
             ("Gb/s", "bits/s", 1e9, HigherIsBetter),
@@ -239,6 +243,7 @@ mod tests {
             "msgs/s",
             "Packets/s",
             "iter/sec",
+            "T/s",
             "tps",
             "pps",
             "points",

@@ -2,13 +2,15 @@
 //!
 //! The files are never rewritten, so a store that older programs share stays as they know it.
 
+use benchlab_record::units::NANOSECONDS;
+
 use crate::history::{Action, History, Mark};
 use crate::import::Unit;
 
 pub(in crate::store) fn convert_series(history: &mut History) {
     for series in &mut history.series {
         let key = &mut series.key;
-        if key.case.is_none() {
+        if key.case.is_none() && key.unit != NANOSECONDS {
             let scale = convert(&mut key.metric, &mut key.unit);
             for point in series.points.iter_mut().filter(|_| scale != 1.0) {
                 point.value *= scale;
