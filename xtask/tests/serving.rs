@@ -5,7 +5,7 @@
 mod support;
 
 use std::io::{BufRead, BufReader};
-use std::process::Child;
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 use support::{Sandbox, assert_mentions, case, gate, processes_using, signal, text, wait_until};
@@ -21,7 +21,12 @@ struct Server {
 
 impl Server {
     fn start(sandbox: &Sandbox, line: &str) -> Self {
-        let mut child = sandbox.start(line);
+        Self::spawn(&mut sandbox.command(line))
+    }
+
+    fn spawn(command: &mut Command) -> Self {
+        let piped = command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = piped.spawn().unwrap();
         let mut output = BufReader::new(child.stdout.take().unwrap());
         let mut greeting = String::new();
         while !greeting.contains("listening on") {
@@ -320,4 +325,43 @@ fn a_comparison_fails_when_a_side_stops_giving_numbers() {
         .run_with("compare far.toml far.toml --format json", &runner)
         .json(1);
     assert_eq!(gate(&result, "far", "compare")["verdict"], "fail");
+}
+
+#[test]
+fn the_token_goes_only_to_an_address_that_the_user_tied_it_to() {
+    let sandbox = Sandbox::new();
+    let command = |line: &str, tied_to: &str| {
+        let mut command = sandbox.command(line);
+        command.env("BENCHLAB_KAPSL_TOKEN", "a-test-token");
+        command.env("BENCHLAB_KAPSL_TOKEN_FOR", tied_to);
+        command
+    };
+    let _server = Server::spawn(&mut command(
+        "serve linucb --engine cpu --socket models.sock",
+        "",
+    ));
+    sandbox.write("far.toml", remote(0, "[2048, 8]"));
+    sandbox.write(
+        "mix.toml",
+        "name = 'm'\nkind = 'load'\naddress = 'models.sock'\n[[model]]\nshape = [2048, 8]\n",
+    );
+    let (verify, load) = ("verify far.toml --iterations 2", "load mix.toml --quick");
+    let typed = format!("{load} --address models.sock");
+    for (line, tied_to, is_sent) in [
+        (verify, "", false),
+        (verify, "other.sock", false),
+        (verify, "other.sock, ./models.sock", true),
+        (load, "", false),
+        (load, "models.sock", true),
+        (&typed, "", true),
+        (&typed, "other.sock", false),
+    ] {
+        let ran = support::Ran::from(command(line, tied_to).output().unwrap());
+        let said = ran.expect(i32::from(!is_sent)).stdout;
+        assert_eq!(
+            said.contains("Unauthorized"),
+            !is_sent,
+            "{line} for `{tied_to}`: {said}"
+        );
+    }
 }

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// Holds the token that a server demands and a client sends. It is in no plan and no record.
 pub const TOKEN_VARIABLE: &str = "BENCHLAB_KAPSL_TOKEN";
 
+/// Lists the addresses, separated by commas, to which a client may send the token.
+pub const TOKEN_ADDRESSES_VARIABLE: &str = "BENCHLAB_KAPSL_TOKEN_FOR";
+
 /// The name of a remote model's one output.
 pub const OUTPUT_NAME: &str = "reply";
 
@@ -47,11 +50,37 @@ pub enum Dialect {
     Kirq,
 }
 
-/// The token in this process's environment. An empty one is none.
+/// The token in this process's environment, for a server to demand. An empty one is none.
 pub fn token() -> Option<String> {
     std::env::var(TOKEN_VARIABLE)
         .ok()
         .filter(|token| !token.is_empty())
+}
+
+/// The token, if the user has tied it to this address. Anyone can write a workload file, so an
+/// address in one earns no trust.
+pub fn token_for(address: &Address) -> Option<String> {
+    let listed = std::env::var(TOKEN_ADDRESSES_VARIABLE).ok()?;
+    let mut trusted = listed
+        .split(',')
+        .filter_map(|text| text.trim().parse().ok());
+    token().filter(|_| trusted.any(|own| address.is_same_as(&own)))
+}
+
+impl Address {
+    /// Host names are not looked up, because the answer could change before the connection.
+    fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Socket(one), Self::Socket(other)) => {
+                let real = one.canonicalize().ok();
+                real.is_some() && real == other.canonicalize().ok()
+            }
+            (Self::Tcp(one), Self::Tcp(other)) | (Self::Pipe(one), Self::Pipe(other)) => {
+                one.eq_ignore_ascii_case(other)
+            }
+            _ => false,
+        }
+    }
 }
 
 impl FromStr for Address {

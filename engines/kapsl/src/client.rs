@@ -4,7 +4,7 @@ use std::io::{self, BufReader, ErrorKind, Read};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use benchlab_engine::remote::Address;
+use benchlab_engine::remote::{Address, TOKEN_ADDRESSES_VARIABLE, TOKEN_VARIABLE};
 
 use crate::transport::Connection;
 use crate::wire::{
@@ -165,8 +165,9 @@ impl CallError {
         if text.starts_with("Deserialization error") {
             Some("check `dialect`: kapsl-ipc 0.4 takes `kirq`, and earlier versions `bare`".into())
         } else if text.starts_with("Unauthorized") {
-            let variable = benchlab_engine::remote::TOKEN_VARIABLE;
-            Some(format!("set {variable} to the server's token"))
+            Some(format!(
+                "set {TOKEN_VARIABLE} to the server's token, and {TOKEN_ADDRESSES_VARIABLE} to its address"
+            ))
         } else if text.starts_with("Model ") && text.ends_with(" not found") {
             Some("check the model's `id`".into())
         } else if text.starts_with("Invalid input") {

@@ -65,7 +65,7 @@ impl Engine for Kapsl {
         let inputs = task.inputs.iter().cloned().map(Tensor::zeroed).collect();
         Ok(Box::new(RemoteModel {
             remote: remote.clone(),
-            token: remote::token(),
+            token: remote::token_for(&remote.address),
             client,
             input_sets: vec![inputs; task.input_sets.max(1)],
             reply: None,

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use benchlab_analysis::document::{Cell, Document, Tone};
 use benchlab_analysis::gate::CaseRow;
+use benchlab_engine::remote::TOKEN_ADDRESSES_VARIABLE;
 use benchlab_measure::plan::Plan;
 use benchlab_measure::stream::TIME_BETWEEN_TOKENS;
 use benchlab_measure::supervisor::Interrupt;
@@ -73,11 +74,16 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
     let archive = Archive::open(&store, &project, &load.plan.run, None)?;
     let interrupt = Interrupt::on_signals()?;
 
-    let mut parts = [drive(&load, &runner, &interrupt)?];
+    // An address on the command line is the user's own choice, unlike one in a workload file.
+    let is_tied = std::env::var_os(TOKEN_ADDRESSES_VARIABLE).is_some_and(|list| !list.is_empty());
+    let typed = args.options.address.filter(|_| !is_tied);
+    let variables = Vec::from_iter(typed.map(|own| (TOKEN_ADDRESSES_VARIABLE, own.to_string())));
+
+    let mut parts = [drive(&load, &variables, &runner, &interrupt)?];
     archive.keep(&mut parts)?;
     let judgement = archive.judge(&parts, &interrupt, |suspects| {
         let again = confirmation(load, &parts[0], suspects);
-        let part = drive(&again, &runner, &interrupt)?;
+        let part = drive(&again, &variables, &runner, &interrupt)?;
         Ok(Vec::from_iter((!part.header.interrupted).then_some(part)))
     })?;
     match verdict.format {
@@ -90,7 +96,12 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
 }
 
 /// However the runner ends, the replicates that it finished are kept.
-fn drive(load: &LoadPlan, runner: &Runner, interrupt: &Interrupt) -> Result<Part> {
+fn drive(
+    load: &LoadPlan,
+    variables: &[(&str, String)],
+    runner: &Runner,
+    interrupt: &Interrupt,
+) -> Result<Part> {
     let mut part = None;
     let mut receive = |text: &str| {
         let line: Line = serde_json::from_str(text).context("the record is unreadable")?;
@@ -104,8 +115,15 @@ fn drive(load: &LoadPlan, runner: &Runner, interrupt: &Interrupt) -> Result<Part
         }
         Ok(Part::absorb(&mut part, line)?)
     };
-    let ending = hand_over(runner, LOAD_ARGUMENT, load, interrupt, Some(&mut receive))
-        .and_then(super::serve::ending);
+    let ending = hand_over(
+        runner,
+        LOAD_ARGUMENT,
+        variables,
+        load,
+        interrupt,
+        Some(&mut receive),
+    )
+    .and_then(super::serve::ending);
     let Some(mut part) = part else {
         return ending.and(Err(anyhow!(
             "the runner stopped before it measured anything"

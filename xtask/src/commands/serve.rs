@@ -28,7 +28,14 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
         .plan(&Project::find()?.catalog()?, Path::new(""))
         .bad_input()?;
     let (runner, interrupt) = (Runner::find()?, Interrupt::on_signals()?);
-    ending(hand_over(&runner, SERVE_ARGUMENT, &plan, &interrupt, None)?)
+    ending(hand_over(
+        &runner,
+        SERVE_ARGUMENT,
+        &[],
+        &plan,
+        &interrupt,
+        None,
+    )?)
 }
 
 /// Of a runner that served or drove models. It has printed its own errors.

@@ -235,7 +235,7 @@ impl Entrant<'_> {
                     dialect,
                     ..remote.clone()
                 },
-                remote::token(),
+                remote::token_for(&remote.address),
                 None,
             )
             .map(Ok);
