@@ -116,7 +116,7 @@ impl Catalog {
         }
         let path = base.join(target);
         if path.exists() {
-            return Ok(vec![from_path(&path)?]);
+            return Ok(vec![from_path(&path, base)?]);
         }
         if let Ok(pattern) = Pattern::new(target) {
             let matching = || {
@@ -133,7 +133,7 @@ impl Catalog {
                     .collect());
             }
             if let paths @ [_, ..] = expand(&path)?.as_slice() {
-                return paths.iter().map(|path| from_path(path)).collect();
+                return paths.iter().map(|path| from_path(path, base)).collect();
             }
         }
         ensure!(
@@ -164,15 +164,15 @@ fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// A workload file; or a model, kernel or test folder, with the least workload that runs it.
-fn from_path(path: &Path) -> Result<Rc<Workload>> {
+fn from_path(path: &Path, base: &Path) -> Result<Rc<Workload>> {
     let extension = path
         .extension()
         .map(|extension| extension.to_string_lossy().to_lowercase());
     let file = match extension.as_deref() {
-        _ if path.is_dir() => bare_model(path, "onnx")?,
+        _ if path.is_dir() => bare_model(path, base, "onnx")?,
         Some("toml") => WorkloadFile::read(path)?,
-        Some("onnx") => bare_model(path, "onnx")?,
-        Some("gguf") => bare_model(path, "llm")?,
+        Some("onnx") => bare_model(path, base, "onnx")?,
+        Some("gguf") => bare_model(path, base, "llm")?,
         Some("wgsl" | "cu") => bail!(
             "a kernel needs a workload file; `benchlab init {}` drafts one",
             path.display()
@@ -185,7 +185,7 @@ fn from_path(path: &Path) -> Result<Rc<Workload>> {
     Workload::parse(file).map(Rc::new)
 }
 
-fn bare_model(path: &Path, kind: &str) -> Result<WorkloadFile> {
+fn bare_model(path: &Path, base: &Path, kind: &str) -> Result<WorkloadFile> {
     let absolute = std::path::absolute(path)?;
     let model = absolute
         .to_str()
@@ -193,7 +193,7 @@ fn bare_model(path: &Path, kind: &str) -> Result<WorkloadFile> {
     // Being absolute, the model's path does not depend on this one, which only names it in errors.
     Ok(WorkloadFile {
         path: path.to_owned(),
-        text: model_workload(&Workload::name_for(&absolute), kind, model),
+        text: model_workload(&Workload::name_for(path, base)?, kind, model),
     })
 }
 

@@ -191,6 +191,12 @@ impl Request {
         let gates = workload.gates.iter();
         let idle = gates.filter_map(|gate| gate.never_applies(workload, &all_axes));
         job.recipe.notes.extend(idle);
+        // From here on the axes only name the case, in records too.
+        for value in job.axes.values_mut().chain(job.default_axes.values_mut()) {
+            if let AxisValue::Text(text) = value {
+                *text = benchlab_record::privacy::without_home(text);
+            }
+        }
         Ok(job)
     }
 

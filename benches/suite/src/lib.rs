@@ -11,6 +11,7 @@ mod options;
 pub mod point;
 mod skip;
 pub mod spelling;
+mod target_name;
 mod unchanged;
 mod workload;
 

@@ -4,7 +4,6 @@ mod tolerances;
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -38,7 +37,7 @@ const SHARED_KEYS: [&str; 14] = [
     "timeout",
     "load-timeout",
 ];
-const LONGEST_NAME: usize = 200;
+pub(crate) const LONGEST_NAME: usize = 200;
 /// These separate the parts of a case's id, or make a name read as a glob.
 const RESERVED: [char; 6] = ['/', '@', ',', '=', '*', '?'];
 
@@ -160,17 +159,6 @@ impl Workload {
     /// The kind's own part, if it is a `K`.
     pub fn kind<K: Kind>(&self) -> Option<&K> {
         (self.kind.as_ref() as &dyn Any).downcast_ref()
-    }
-
-    /// The name of the workload for a model, shader or test folder, from its absolute path.
-    pub fn name_for(path: &Path) -> String {
-        let name = match path.file_stem() {
-            _ if path.is_dir() => path.file_name(),
-            // So many exporters write `model.onnx` that the folder's name says more.
-            Some(stem) if stem == "model" => path.parent().and_then(Path::file_name).or(Some(stem)),
-            stem => stem,
-        };
-        Self::name_from(&name.unwrap_or_default().to_string_lossy())
     }
 
     /// Any text as a workload's name.

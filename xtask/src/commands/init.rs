@@ -100,7 +100,7 @@ fn draft(file: &Path, root: &Path) -> Result<(PathBuf, String)> {
         .to_str()
         .with_context(|| format!("the path {} is not Unicode", file.display()))?
         .replace('\\', "/");
-    let name = Workload::name_for(&absolute);
+    let name = Workload::name_for(file, Path::new(""))?;
     let text = match file
         .extension()
         .map(|extension| extension.to_string_lossy().to_lowercase())

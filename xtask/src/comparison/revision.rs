@@ -47,8 +47,11 @@ impl Side {
     ) -> Result<Self> {
         let checkout = cache::scratch()?;
         let top = git::ask(&project.root, &["rev-parse", "--show-toplevel"])?;
+        // A model may be named after the folders above it, which must then agree on both sides.
+        let clone = (checkout.path()).join(Path::new(&top).file_name().unwrap_or_default());
+        std::fs::create_dir_all(&clone)?;
         git::ask(
-            checkout.path(),
+            &clone,
             &[
                 "clone",
                 "--quiet",
@@ -59,19 +62,15 @@ impl Side {
                 ".",
             ],
         )?;
-        git::ask(
-            checkout.path(),
-            &["checkout", "--quiet", "--detach", commit],
-        )?;
-        if checkout.path().join(".gitmodules").exists() {
+        git::ask(&clone, &["checkout", "--quiet", "--detach", commit])?;
+        if clone.join(".gitmodules").exists() {
             git::ask(
-                checkout.path(),
+                &clone,
                 &["submodule", "update", "--quiet", "--init", "--recursive"],
             )?;
         }
         let same_place_as = |folder: &Path| {
-            git::ask(folder, &["rev-parse", "--show-prefix"])
-                .map(|inside| checkout.path().join(inside))
+            git::ask(folder, &["rev-parse", "--show-prefix"]).map(|inside| clone.join(inside))
         };
         let then = Project::at(&same_place_as(&project.root)?)?;
         build_command::run(&then).with_context(|| format!("{label} does not build"))?;
@@ -100,7 +99,7 @@ impl Side {
                 .ancestors()
                 .find(|folder| folder.canonicalize().is_ok_and(|real| real == top));
             if let Some(inside) = real_top.and_then(|folder| path.strip_prefix(folder).ok()) {
-                *target = checkout.path().join(inside).display().to_string();
+                *target = clone.join(inside).display().to_string();
             }
         }
         let plan = cases.plan(

@@ -148,3 +148,16 @@ fn pipes_get_no_colour_and_a_closed_one_is_no_error() {
     );
     assert_eq!(ran.expect(0).stderr, "");
 }
+
+#[test]
+fn models_with_one_file_name_are_different_workloads() {
+    let sandbox = Sandbox::new();
+    let model = include_bytes!("../../../benches/suite/examples/reduce.onnx");
+    for owner in ["alpha", "beta"] {
+        sandbox.write(&format!("{owner}/onnx/model.onnx"), model);
+    }
+    let listed = sandbox.json("list alpha/onnx/model.onnx beta/onnx/model.onnx", 0);
+    let workloads = listed["workloads"].as_array().unwrap();
+    let names: Vec<_> = workloads.iter().map(|one| &one["name"]).collect();
+    assert_eq!(names, ["alpha-onnx", "beta-onnx"]);
+}

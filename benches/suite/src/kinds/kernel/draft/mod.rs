@@ -33,7 +33,7 @@ struct Access {
 
 /// `language` is the key that names the file, `wgsl` or `cuda`, and `written` is its value.
 pub fn draft(path: &Path, language: &str, written: &str) -> Result<String> {
-    let name = Workload::name_for(&std::path::absolute(path)?);
+    let name = Workload::name_for(path, Path::new(""))?;
     let draft = match language {
         "wgsl" => wgsl::read(path, &name)?,
         _ => cuda::read(path, &name)?,
