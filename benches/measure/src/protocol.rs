@@ -7,13 +7,13 @@ use benchlab_engine::{Device, Task};
 use benchlab_record::{Outcome, Pass};
 use serde::{Deserialize, Serialize};
 
+pub use benchlab_process::REPLY_MARK;
+
 use crate::check::{Answers, Oracle};
 use crate::plan::{Job, Method};
 
 /// The runner's argument that makes it a worker.
 pub const WORKER_ARGUMENT: &str = "worker";
-/// Starts each reply, because vendor libraries and login scripts also write to standard output.
-pub const REPLY_MARK: &str = "\u{1e}benchlab ";
 
 /// How long a worker may go on with quick calls before it next says so. Deadlines allow for it.
 pub(crate) const LONGEST_SILENCE: Duration = Duration::from_millis(800);
@@ -60,8 +60,6 @@ pub(crate) struct Assignment {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Reply {
-    /// The first reply of every worker.
-    Version(String),
     /// Starts the deadline for loading anew.
     Loading,
     /// Starts the deadline for a call anew.

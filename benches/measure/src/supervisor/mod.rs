@@ -23,7 +23,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 pub use cases::{Prospect, Ready, is_selected, of_job as cases_of_job, recorded};
 pub use lock::DeviceLock;
-pub use process::log_tail;
+pub use process::{Phase, log_tail, outcome_without_reply, redirect_driver_caches};
 pub use roster::{Roster, Workers};
 pub use skipping::reason_to_skip;
 
@@ -31,14 +31,6 @@ use crate::check::Answers;
 use crate::lifecycle::{Visit, visits};
 use crate::plan::Plan;
 use crate::protocol::{Assignment, Reply, Request};
-
-/// Where drivers keep compiled kernels. Each is pointed into the case's own cache, so that a
-/// first use really is one, and the user's caches are left alone.
-const DRIVER_CACHE_VARIABLES: [&str; 3] = [
-    "CUDA_CACHE_PATH",
-    "MESA_SHADER_CACHE_DIR",
-    "__GL_SHADER_DISK_CACHE_PATH",
-];
 
 /// Set from a signal handler or another thread to end a run early, keeping what was finished.
 #[derive(Clone, Debug, Default)]
@@ -181,7 +173,7 @@ fn replicate(
     let mismatch_folder = cache::root()?.join("mismatches").join(name);
     cache::hold(&mismatch_folder);
     let mut command = workers.command(ready.engine)?;
-    command.envs(DRIVER_CACHE_VARIABLES.map(|variable| (variable, &cache)));
+    redirect_driver_caches(&mut command, &cache);
     let request = Request::Replicate(Box::new(Assignment {
         job: ready.job.clone(),
         engine: ready.engine.to_owned(),

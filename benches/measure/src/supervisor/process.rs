@@ -1,27 +1,37 @@
-//! One worker process, from its start to its reply, its deadline or its death.
+//! Asks a worker one question, and turns a missing reply into an outcome.
 
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use benchlab_process::{Child, Echo, LOG_TAIL_BYTES, NoReply};
 use benchlab_record::{Outcome, units};
 
-use super::Interrupt;
+use super::{Interrupt, Interrupted};
 use crate::plan::Deadlines;
-use crate::protocol::{LONGEST_SILENCE, REPLY_MARK, Reply, Request, WORKER_ARGUMENT};
+use crate::protocol::{LONGEST_SILENCE, Reply, Request, WORKER_ARGUMENT};
 
-const LOG_TAIL_BYTES: u64 = 2000;
-/// How often an interrupt is noticed. Rare, because every wake-up takes a core from the worker.
-const PATIENCE: Duration = Duration::from_millis(100);
 /// After its reply a worker only has libraries to unload.
 const TIME_TO_EXIT: Duration = Duration::from_secs(5);
+/// How long a signal that was sent to a whole job may take to reach us too.
+const SIGNAL_DELAY: Duration = Duration::from_millis(500);
 
-/// Ends the worker and its children on every path.
-struct Worker {
-    child: Child,
-    has_ended: bool,
+/// What a process is doing, which decides its deadline.
+#[derive(Clone, Copy)]
+pub enum Phase {
+    Loading,
+    Calling,
+}
+
+impl Phase {
+    pub fn deadline(self, deadlines: Deadlines) -> Duration {
+        match self {
+            Self::Loading => deadlines.load,
+            Self::Calling => deadlines.run,
+        }
+    }
 }
 
 /// A crash or a time-out comes back as a reply with that outcome; an interrupt is an error.
@@ -32,155 +42,93 @@ pub(super) fn ask(
     interrupt: &Interrupt,
 ) -> Result<Reply> {
     interrupt.check()?;
-    let mut log = tempfile::tempfile().context("cannot make a log file in the temporary folder")?;
-    command
-        .arg(WORKER_ARGUMENT)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(log.try_clone()?);
+    command.arg(WORKER_ARGUMENT);
     // In a group of its own, Ctrl-C reaches only us, and cannot be mistaken for a crash.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let program = command.get_program().display().to_string();
-    let child = command
-        .spawn()
-        .with_context(|| format!("cannot start {program}"))?;
-    let mut worker = Worker {
-        child,
-        has_ended: false,
-    };
-    let mut lifeline = worker.child.stdin.take().expect("it is piped");
-    let replies = listen(
-        worker.child.stdout.take().expect("it is piped"),
-        log.try_clone()?,
-    );
-    // A worker that dies before reading shows up below, with its log.
-    let _ = writeln!(lifeline, "{}", serde_json::to_string(request)?);
+    let worker = Child::spawn(command, Echo::Off)?;
+    worker.send(request)?;
 
-    let (mut since, mut allowed, mut stage) = (Instant::now(), deadlines.load, "loading");
-    let mut last = None;
-    let timed_out = loop {
-        interrupt.check()?;
-        let left = allowed
-            .saturating_add(LONGEST_SILENCE)
-            .saturating_sub(since.elapsed());
-        (allowed, stage) = match replies.recv_timeout(left.min(PATIENCE)) {
-            Ok(Reply::Version(version)) if version != crate::VERSION => {
-                let reason = format!(
-                    "{program} is version {version}, not {}; build it again",
-                    crate::VERSION
-                );
-                return Ok(Reply::Outcome(Outcome::Unavailable { reason }));
-            }
-            Ok(Reply::Version(_) | Reply::Loading) => (deadlines.load, "loading"),
-            Ok(Reply::Running) => (deadlines.run, "a call"),
-            Ok(reply) => {
-                last = Some(reply);
-                (TIME_TO_EXIT, stage)
-            }
-            Err(RecvTimeoutError::Timeout) if !left.is_zero() => continue,
-            Err(error) => break error == RecvTimeoutError::Timeout,
-        };
-        since = Instant::now();
-    };
-    let status = worker.end()?;
-    // A batch system ends a job by signalling all its processes, and that is no crash of the case.
-    if last.is_none() && status.to_string().contains("SIGTERM") {
-        std::thread::sleep(PATIENCE * 5);
-        interrupt.check()?;
-    }
-    Ok(Reply::Outcome(match last {
-        Some(Reply::Outcome(Outcome::Crashed { reason, .. })) => Outcome::Crashed {
-            reason,
-            log_tail: log_tail(&mut log)?,
-        },
-        Some(reply) => return Ok(reply),
-        None if timed_out => {
-            let limit = units::display(allowed.as_nanos() as f64, units::NANOSECONDS);
-            let key = if stage == "loading" {
-                "load-timeout"
-            } else {
-                "timeout"
-            };
-            let reason = format!(
-                "{stage} did not end within {limit}; if it needs longer, set `{key}` in the workload"
-            );
-            Outcome::TimedOut {
-                reason,
-                log_tail: log_tail(&mut log)?,
-            }
-        }
-        None => Outcome::Crashed {
-            reason: describe(status, stage),
-            log_tail: log_tail(&mut log)?,
-        },
-    }))
-}
-
-/// Passes on replies, and logs whatever else the worker prints.
-fn listen(
-    output: impl Read + Send + 'static,
-    mut log: impl Write + Send + 'static,
-) -> Receiver<Reply> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || {
-        for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
-            match line
-                .strip_prefix(REPLY_MARK.as_bytes())
-                .map(serde_json::from_slice)
-            {
-                Some(Ok(reply)) => drop(sender.send(reply)),
-                Some(Err(error)) => {
-                    drop(writeln!(log, "the worker's reply is unreadable: {error}"))
+    let mut phase = Phase::Loading;
+    let mut reply = loop {
+        let deadline = phase.deadline(deadlines).saturating_add(LONGEST_SILENCE);
+        match worker.receive_within(deadline, || interrupt.is_raised()) {
+            Ok(Reply::Loading) => phase = Phase::Loading,
+            Ok(Reply::Running) => phase = Phase::Calling,
+            Ok(reply) => break reply,
+            Err(cause) => {
+                // A batch system ends a job by signalling all its processes, which is no crash.
+                if worker.kill()?.to_string().contains("SIGTERM") {
+                    std::thread::sleep(SIGNAL_DELAY);
+                    interrupt.check()?;
                 }
-                None if line.is_empty() => {}
-                None => drop(writeln!(log, "{}", String::from_utf8_lossy(&line))),
+                return outcome_without_reply(&worker, cause, phase, deadlines).map(Reply::Outcome);
             }
         }
-    });
-    receiver
+    };
+    // Drivers write their caches as the worker exits.
+    let _ = worker.receive_within(TIME_TO_EXIT, || interrupt.is_raised());
+    interrupt.check()?;
+    if let Reply::Outcome(Outcome::Crashed { log_tail, .. }) = &mut reply {
+        *log_tail = worker.kill_for_log();
+    }
+    Ok(reply)
 }
 
-/// The last few lines that a process wrote.
+/// Kills a child that gave no reply, and says what became of its case. An interrupt is an error.
+pub fn outcome_without_reply<R>(
+    child: &Child<R>,
+    cause: NoReply,
+    phase: Phase,
+    deadlines: Deadlines,
+) -> Result<Outcome> {
+    let (status, log_tail) = (child.kill()?.to_string(), child.kill_for_log());
+    let (activity, key) = match phase {
+        Phase::Loading => ("loading", "load-timeout"),
+        Phase::Calling => ("a call", "timeout"),
+    };
+    Ok(match cause {
+        NoReply::Interrupted => return Err(Interrupted.into()),
+        NoReply::OtherVersion(reason) => Outcome::Unavailable { reason },
+        NoReply::Unreadable(reason) => Outcome::Crashed { reason, log_tail },
+        NoReply::TimedOut => {
+            let limit = phase.deadline(deadlines).as_nanos() as f64;
+            let limit = units::display(limit, units::NANOSECONDS);
+            let reason = format!(
+                "{activity} did not end within {limit}; if it needs longer, set `{key}` in the workload"
+            );
+            Outcome::TimedOut { reason, log_tail }
+        }
+        NoReply::Ended => {
+            let mut reason = format!("the process ended during {activity} with {status}");
+            if status.contains("SIGKILL") {
+                reason += ", which often means that memory ran out";
+            }
+            Outcome::Crashed { reason, log_tail }
+        }
+    })
+}
+
+/// Points the drivers' caches of compiled kernels into `cache`, so that a first use really is one,
+/// and the user's own caches are left alone.
+pub fn redirect_driver_caches(command: &mut Command, cache: &Path) {
+    let variables = [
+        "CUDA_CACHE_PATH",
+        "MESA_SHADER_CACHE_DIR",
+        "__GL_SHADER_DISK_CACHE_PATH",
+    ];
+    command.envs(variables.map(|variable| (variable, cache)));
+}
+
+/// The last few lines of a log file.
 pub fn log_tail(log: &mut std::fs::File) -> std::io::Result<String> {
+    let length = LOG_TAIL_BYTES as u64;
     log.seek(SeekFrom::Start(
-        log.metadata()?.len().saturating_sub(LOG_TAIL_BYTES),
+        log.metadata()?.len().saturating_sub(length),
     ))?;
     let mut bytes = Vec::new();
-    log.take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
+    log.take(length).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
-}
-
-fn describe(status: ExitStatus, stage: &str) -> String {
-    let ending = status.to_string();
-    let hint = if ending.contains("SIGKILL") {
-        ", which often means that memory ran out"
-    } else {
-        ""
-    };
-    format!("the process ended during {stage} with {ending}{hint}")
-}
-
-impl Worker {
-    /// A process that is already exiting keeps its own status.
-    fn end(&mut self) -> std::io::Result<ExitStatus> {
-        // Only before the wait is the id sure to be still ours.
-        if !std::mem::replace(&mut self.has_ended, true) {
-            #[cfg(unix)]
-            {
-                use rustix::process::{Pid, Signal, kill_process_group};
-                let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
-            }
-            let _ = self.child.kill();
-        }
-        self.child.wait()
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        let _ = self.end();
-    }
 }
 
 #[cfg(all(test, unix))]
@@ -196,6 +144,25 @@ mod tests {
     }
 
     #[test]
+    fn a_worker_of_another_version_is_unavailable() {
+        let script = r#"printf '\036benchlab {"Version":"0.0.0"}\n'; sleep 600"#;
+        let reply = ask_shell(script, &Interrupt::default()).unwrap();
+        let is_refused = matches!(&reply, Reply::Outcome(Outcome::Unavailable { reason })
+            if reason.contains("is version 0.0.0"));
+        assert!(is_refused, "{reply:?}");
+    }
+
+    #[test]
+    fn a_crash_comes_with_the_end_of_a_long_log() {
+        let script = "yes chatter | head -n 50000 >&2; echo last words >&2; exit 3";
+        let reply = ask_shell(script, &Interrupt::default()).unwrap();
+        let Reply::Outcome(Outcome::Crashed { log_tail, .. }) = reply else {
+            panic!("{reply:?}");
+        };
+        assert!(log_tail.ends_with("last words") && log_tail.len() <= LOG_TAIL_BYTES);
+    }
+
+    #[test]
     fn a_terminated_worker_has_crashed_unless_the_whole_job_is_being_ended() {
         let (interrupt, folder) = (Interrupt::default(), tempfile::tempdir().unwrap());
         let alone = ask_shell("kill -TERM $$", &interrupt).unwrap();
@@ -206,13 +173,13 @@ mod tests {
         let ending = std::thread::scope(|scope| {
             scope.spawn(|| {
                 while !dying.exists() {
-                    std::thread::sleep(PATIENCE / 10);
+                    std::thread::sleep(SIGNAL_DELAY / 50);
                 }
-                std::thread::sleep(PATIENCE / 2);
+                std::thread::sleep(SIGNAL_DELAY / 10);
                 interrupt.raise();
             });
             ask_shell(&script, &interrupt)
         });
-        assert!(ending.unwrap_err().is::<super::super::Interrupted>());
+        assert!(ending.unwrap_err().is::<Interrupted>());
     }
 }

@@ -6,7 +6,7 @@ use benchlab_engine::{Device, Engine, Task, Work, WorkKind};
 use benchlab_record::{Checked, Evidence, FindingResult, Outcome};
 
 use super::roster::Workers;
-use super::{DRIVER_CACHE_VARIABLES, DeviceLock, process};
+use super::{DeviceLock, process};
 use crate::check::{Answers, Oracle, Source};
 use crate::plan::{Job, Reference};
 use crate::protocol::{Reply, Request};
@@ -151,7 +151,7 @@ fn refusal(
     let _lock = DeviceLock::acquire(Some(device), workers.interrupt)?;
     let cache = cache::scratch()?;
     let mut command = workers.command(engine)?;
-    command.envs(DRIVER_CACHE_VARIABLES.map(|variable| (variable, cache.path())));
+    process::redirect_driver_caches(&mut command, cache.path());
     let request = Request::Load {
         task: job.recipe.task.clone().into(),
         engine: engine.to_owned(),

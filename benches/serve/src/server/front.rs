@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use benchlab_kapsl::transport::Connection;
 use benchlab_kapsl::wire::{Frame, LARGEST_PAYLOAD, RequestHeader};
+use benchlab_record::Outcome;
 
 use super::Front;
 use super::process::Process;
@@ -126,7 +127,13 @@ impl Front {
             Some(Err(outcome)) => ("Model not loaded", Some(outcome.clone())),
             Some(Ok(process)) => ("Backend error", process.ending()),
         };
-        let reason = outcome.and_then(|outcome| outcome.reason());
+        let reason = match outcome {
+            // The log is for the server's owner, and may hold other clients' data.
+            Some(Outcome::Crashed { reason, .. } | Outcome::TimedOut { reason, .. }) => {
+                Some(reason)
+            }
+            other => other.and_then(|outcome| outcome.reason()),
+        };
         match reason.filter(|_| !self.has_token) {
             Some(reason) => format!("{opening}: model {id}: {reason}"),
             None => format!("{opening}: model {id} does not answer; see the server's log"),

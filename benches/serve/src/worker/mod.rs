@@ -7,13 +7,12 @@ mod session;
 mod sessions;
 mod watchdog;
 
-use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use benchlab_engine::Engine;
 use benchlab_measure::Failure;
-use benchlab_measure::worker::{end_at_once, when_input_closes};
+use benchlab_process::parent::{accept_request, reply};
 use benchlab_record::Outcome;
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +23,6 @@ use answer::Answerer;
 
 /// The runner's argument that makes it the process of one served model.
 pub const ARGUMENT: &str = "serve-worker";
-/// Starts each report, because vendor libraries also write to standard output.
-pub(crate) const REPORT_MARK: &str = "\u{1e}benchlab-serve ";
 
 /// An error is the worker's last word.
 pub(crate) type Report = Result<Loaded, Outcome>;
@@ -42,13 +39,9 @@ pub(crate) struct Assignment {
 
 /// The whole life of the process that a [`crate::Placement`]'s command starts.
 pub fn run(engines: &[Box<dyn Engine>]) -> Result<()> {
-    let mut line = String::new();
-    io::stdin().lock().read_line(&mut line)?;
-    let assignment: Assignment =
-        serde_json::from_str(&line).context("a worker takes its model from its server")?;
-    when_input_closes(end_at_once);
+    let assignment: Assignment = accept_request()?;
     if let Err(failure) = serve(&assignment, engines) {
-        report(&Err(failure.into()));
+        reply(&Report::Err(failure.into()));
     }
     Ok(())
 }
@@ -59,14 +52,6 @@ fn serve(assignment: &Assignment, engines: &[Box<dyn Engine>]) -> Result<(), Fai
     let path = &assignment.link;
     let listener = Listener::bind(path)
         .with_context(|| format!("cannot listen on {}; try a shorter TMPDIR", path.display()))?;
-    report(&Ok(loaded));
+    reply(&Report::Ok(loaded));
     Ok(sessions::run(listener, &ledger, &mut answerer).context("cannot wait for requests")?)
-}
-
-/// A front that no longer listens is about to end this process, so errors are dropped.
-fn report(report: &Report) {
-    let report = serde_json::to_string(report).expect("a report holds only plain data");
-    let mut output = io::stdout().lock();
-    let _ = output.write_all(format!("\n{REPORT_MARK}{report}\n").as_bytes());
-    let _ = output.flush();
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use benchlab_measure::worker::end_at_once;
+use benchlab_process::parent::{end_at_once, reply};
 use benchlab_record::Outcome;
 
 /// Counted in looks and not by the clock, time spent stopped is not held against a call.
@@ -30,7 +30,7 @@ impl Watchdog {
                 };
                 last = now;
             }
-            super::report(&Err(Outcome::TimedOut {
+            reply(&super::Report::Err(Outcome::TimedOut {
                 reason: format!(
                     "a call did not end within {deadline:?}; if it needs longer, set `timeout` in the workload"
                 ),

@@ -41,6 +41,18 @@ fn a_crash_is_an_error_and_every_connection_still_reaches_the_other_model() {
 }
 
 #[test]
+fn a_crash_has_the_log_of_its_process_and_clients_do_not_see_it() {
+    let rig = two_models(false);
+    let error = rig.connect().send(&infer(0, &[ABORT, 0.0])).receive();
+    assert!(!String::from_utf8_lossy(&error).contains("the toy aborts"));
+    let reason = rig.server.model(0).unwrap_err().reason().unwrap();
+    assert!(
+        reason.contains("the toy aborts, with its driver's cache at Ok("),
+        "{reason}"
+    );
+}
+
+#[test]
 fn a_crash_in_a_stream_is_an_error_after_its_tokens() {
     for route in 0..2 {
         let rig = two_models(true);

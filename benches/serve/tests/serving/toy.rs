@@ -109,7 +109,11 @@ impl Instance for Echo {
     /// Echoes the last input.
     fn run(&mut self, set: usize) -> Result<()> {
         match self.wish(set) {
-            ABORT => std::process::abort(),
+            ABORT => {
+                let cache = std::env::var("CUDA_CACHE_PATH");
+                eprintln!("the toy aborts, with its driver's cache at {cache:?}");
+                std::process::abort()
+            }
             FAIL => return Err(EngineError::Failed(anyhow!("the toy broke"))),
             HANG => std::thread::sleep(Duration::MAX),
             _ => {}
