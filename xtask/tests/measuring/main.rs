@@ -4,6 +4,7 @@ mod bench;
 mod budgets;
 mod building;
 mod cache;
+mod checking;
 mod comparing;
 mod cuda_files;
 mod faults;
