@@ -94,7 +94,6 @@ pub fn retire(history: &History) -> Result<Action> {
                 arrived: None,
             });
         case.last = case.last.max(source.position);
-        case.arrived = case.arrived.max(source.arrived);
     }
     ensure!(
         !newest.is_empty(),

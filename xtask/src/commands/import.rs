@@ -52,6 +52,9 @@ pub(crate) struct Args {
     /// The decimal mark of a CSV whose numbers all look like 1,250 or 1.250
     #[arg(long, value_name = "MARK")]
     decimal: Option<Decimal>,
+    /// These results have just been measured: put them after all others, whatever their dates
+    #[arg(long)]
+    new: bool,
     /// Store the good files even if others are refused
     #[arg(long)]
     skip_bad: bool,
@@ -84,7 +87,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
     }
     // A bucket may not exist before its first write, and storing reports any other fault.
     let runs_before = store.sources().map_or(0, |sources| sources.len());
-    let summary = import.store(&store)?;
+    let summary = import.store(&store, args.new)?;
     let stored = store.history(&Filter::default(), Depth::Sources)?;
     let mut document = summary.document();
     // One night's failure is news, and nobody should be told to accept it unseen.

@@ -77,7 +77,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
     let store = args.store.open(&project)?;
     if let Request::List = args.request {
         let (marks, damage) = store.marks()?;
-        print(args.format, &History::marks_in_force(marks))?;
+        print(args.format, &store, &History::marks_in_force(marks))?;
         return Ok(history::report_damage(&damage));
     }
     let reason = args.reason.filter(|reason| !reason.trim().is_empty());
@@ -86,7 +86,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
         .bad_input()?;
     let actions = resolve(args.request, &store, &history::settings(&project)?)?;
     let marks = store.add_marks(actions, &reason)?;
-    print(args.format, &marks)?;
+    print(args.format, &store, &marks)?;
     Ok(Ending::Passed)
 }
 
@@ -143,7 +143,7 @@ fn refuse_damage(damage: &[Damage]) -> Result<()> {
     Ok(())
 }
 
-fn print(format: Format, marks: &[Mark]) -> Result<()> {
+fn print(format: Format, store: &Store, marks: &[Mark]) -> Result<()> {
     #[derive(Serialize)]
     struct Listed<'a> {
         id: String,
@@ -151,11 +151,18 @@ fn print(format: Format, marks: &[Mark]) -> Result<()> {
         mark: &'a Mark,
     }
     let describe = || {
+        // The history only supplies the ids of cases, so marks are listed even if it is unreadable.
+        let history = (store.history(&Filter::default(), Depth::Values)).unwrap_or_default();
         let mut document = Document::default();
         for mark in marks {
             document.item(
                 format!("{} {}", mark.id(), mark.time.strftime("%F")),
-                format!("{} {}: {}", mark.kind(), mark.subject(), mark.reason),
+                format!(
+                    "{} {}: {}",
+                    mark.kind(),
+                    mark.subject(&history),
+                    mark.reason
+                ),
             );
         }
         if marks.is_empty() {

@@ -124,7 +124,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
             if !arrived.is_empty() {
                 passed &= benchlab("import")?
                     .args(has_damage.then_some("--skip-bad"))
-                    .arg("--")
+                    .args(["--new", "--"])
                     .arg(&records)
                     .status()?
                     .success();

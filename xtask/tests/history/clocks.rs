@@ -1,11 +1,13 @@
-//! A clock that was set back, or ran a year ahead, hides no failure and reorders no mark.
+//! A wrong clock hides no failure and reorders no mark, and a back-filled failure fails no gate.
+
+use std::path::Path;
 
 use benchlab_record::{Outcome, Part};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::nights::{ask, changed, end_with, night, settled, store, verdict};
-use crate::support::{BRIEFLY, Sandbox, assert_mentions, case, gate, text};
+use crate::nights::{ask, changed, end_with, night, save, settled, store, verdict};
+use crate::support::{BRIEFLY, Sandbox, assert_mentions, gate, text};
 
 const STEADY: &[(&str, f64)] = &[("model@cuda", 1000.0)];
 const SLOW: &[(&str, f64)] = &[("model@cuda", 10_000.0)];
@@ -16,6 +18,31 @@ fn next_year() -> Timestamp {
 
 fn dated(time: Timestamp, part: Part) -> Part {
     changed(part, |part| part.header.run.time = time)
+}
+
+fn lost(part: Part) -> Part {
+    let reason = "gone".into();
+    changed(part, |part| end_with(part, 0, &Outcome::Lost { reason }))
+}
+
+fn import_rows(sandbox: &Sandbox, rows: &str, options: &str) {
+    sandbox.write("log.csv", format!("name,value,status,date\n{rows}"));
+    sandbox.run(&format!("import log.csv {options}")).expect(0);
+}
+
+/// Ten days on which `a` took 5.
+fn steady_rows() -> String {
+    (10..20)
+        .map(|day| format!("a,5,ok,2024-01-{day}\n"))
+        .collect()
+}
+
+fn copy_files(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for file in std::fs::read_dir(from).unwrap() {
+        let file = file.unwrap();
+        std::fs::copy(file.path(), to.join(file.file_name())).unwrap();
+    }
 }
 
 fn on(host: &str, part: Part) -> Part {
@@ -29,8 +56,7 @@ fn a_record_from_a_clock_set_back_is_judged_until_the_next() {
     store(&sandbox, [dated(earlier, night(12, SLOW))]);
     let result = sandbox.json("gate", 1);
     assert_eq!(verdict(&result, "model"), "fail");
-    assert_eq!(case(&result, "model")["earlier_run"], "night012");
-    assert_mentions(&result["notes"].to_string(), &["stored last"]);
+    assert_eq!(result["runs"], json!(["night012"]));
     sandbox.json("gate --since 2026-03-12T01:30Z", 1);
     sandbox.run("compact").expect(0);
     sandbox.json("gate", 1);
@@ -47,6 +73,69 @@ fn old_records_that_passed_can_be_imported_late() {
         sandbox.json("gate --strict", 0)["runs"],
         json!(["night031"])
     );
+}
+
+#[test]
+fn back_filled_failures_leave_todays_verdict_alone() {
+    let sandbox = Sandbox::new();
+    store(&sandbox, (20..32).map(|number| night(number, STEADY)));
+    let today = sandbox.json("gate --strict", 0)["runs"].clone();
+    for parts in [
+        vec![night(0, STEADY), night(1, SLOW)],
+        vec![lost(night(2, STEADY))],
+        vec![
+            on("gone", night(3, STEADY)),
+            on("gone", lost(night(4, STEADY))),
+        ],
+    ] {
+        store(&sandbox, parts);
+        assert_eq!(sandbox.json("gate --strict", 0)["runs"], today);
+    }
+}
+
+#[test]
+fn a_back_filled_pass_hides_no_failure() {
+    let sandbox = settled(STEADY);
+    store(&sandbox, [night(13, SLOW)]);
+    store(&sandbox, [night(12, STEADY)]);
+    assert_eq!(sandbox.json("gate", 1)["runs"], json!(["night013"]));
+}
+
+#[test]
+fn the_nights_records_are_judged_however_far_their_clock_is_behind() {
+    for command in ["import --new", "nightly publish --out site --records"] {
+        let sandbox = settled(STEADY);
+        let records = save(&sandbox, [night(-365, SLOW)]);
+        // The second time adds nothing.
+        for _ in 0..2 {
+            sandbox.run(&format!("{command} {records} --store results/runs"));
+            assert_eq!(verdict(&sandbox.json("gate", 1), "model"), "fail");
+        }
+        assert_eq!(ask(&sandbox, "select count(*) from runs"), 13);
+        store(&sandbox, [night(12, STEADY)]);
+        sandbox.json("gate", 0);
+    }
+}
+
+#[test]
+fn a_clock_a_few_hours_ahead_hides_no_later_run() {
+    let sandbox = settled(STEADY);
+    let now = Timestamp::now();
+    let ahead = now + SignedDuration::from_hours(9);
+    store(&sandbox, [dated(ahead, night(12, STEADY))]);
+    store(&sandbox, [dated(now, night(13, SLOW))]);
+    assert_eq!(sandbox.json("gate", 1)["runs"], json!(["night013"]));
+}
+
+#[test]
+fn a_run_dated_next_year_is_judged_after_those_named_before_it() {
+    let sandbox = Sandbox::new();
+    let nights = (0..12).map(|number| night(number, STEADY));
+    store(
+        &sandbox,
+        nights.chain([dated(next_year(), night(12, SLOW))]),
+    );
+    assert_eq!(verdict(&sandbox.json("gate", 1), "model"), "fail");
 }
 
 #[test]
@@ -84,11 +173,7 @@ fn a_run_dated_next_year_hides_no_other_host_and_is_not_recent() {
 #[test]
 fn a_host_that_is_a_year_behind_is_not_taken_for_silent() {
     let sandbox = settled(STEADY);
-    let reason = "gone".into();
-    let lost = changed(on("mac", night(-365, STEADY)), |part| {
-        end_with(part, 0, &Outcome::Lost { reason });
-    });
-    store(&sandbox, [lost]);
+    store(&sandbox, [on("mac", lost(night(-365, STEADY)))]);
     assert_eq!(
         gate(&sandbox.json("gate", 1), "model", "status")["host"],
         "mac"
@@ -116,20 +201,84 @@ fn bench_follows_all_that_is_stored_and_keeps_its_own_date() {
 fn another_tools_wrong_date_hides_no_later_result() {
     let sandbox = Sandbox::new();
     let import = |rows: &str, code| {
-        sandbox.write("log.csv", format!("name,value,status,date\n{rows}"));
-        sandbox.run("import log.csv").expect(0);
+        import_rows(&sandbox, rows, "");
         sandbox.json("gate", code);
     };
-    let days: Vec<_> = (10..20)
-        .map(|day| format!("a,5,ok,2024-01-{day}\n"))
-        .collect();
-    import(&days.concat(), 0);
+    import(&steady_rows(), 0);
     import(&format!("a,5,ok,{}\n", next_year()), 0);
     import("a,50,ok,2024-01-20\n", 1);
     import("a,5,ok,2024-01-21\n", 0);
     import("a,,failed,2024-01-22\n", 1);
     sandbox.run("mark retire a --reason dropped").expect(0);
     import("a,,failed,2024-01-23\n", 1);
+}
+
+#[test]
+fn another_tools_back_filled_failures_leave_todays_verdict_alone() {
+    let sandbox = Sandbox::new();
+    import_rows(&sandbox, &steady_rows(), "");
+    for rows in [
+        "a,50,ok,2024-01-17T12:00Z\n",
+        "a,,failed,2024-01-18T12:00Z\n",
+    ] {
+        import_rows(&sandbox, rows, "");
+        sandbox.json("gate", 0);
+    }
+    import_rows(&sandbox, "a,50,ok,2023-01-01\n", "--new");
+    sandbox.json("gate", 1);
+}
+
+#[test]
+fn a_row_dated_next_year_follows_the_row_above_it_and_is_stored_once() {
+    let (steady, ahead) = (steady_rows(), next_year());
+    for (rows, code) in [
+        (format!("a,5,ok,{ahead}\na,50,ok,2024-01-20\n"), 1),
+        (format!("a,5,ok,2024-01-20\na,50,ok,{ahead}\n"), 1),
+        (format!("a,5,ok,{ahead}\na,,failed,2024-01-20\n"), 1),
+        (format!("a,5,ok,2024-01-20\na,,failed,{ahead}\n"), 1),
+        (format!("a,,failed,{ahead}\na,5,ok,2024-01-20\n"), 0),
+    ] {
+        let sandbox = Sandbox::new();
+        for _ in 0..2 {
+            import_rows(&sandbox, &format!("{steady}{rows}"), "");
+        }
+        sandbox.json("gate", code);
+        assert_eq!(ask(&sandbox, "select count(*) from runs"), 12);
+    }
+}
+
+#[test]
+fn a_result_that_two_stores_placed_differently_is_one_when_they_are_merged() {
+    let sandbox = Sandbox::new();
+    let late = save(&sandbox, [night(0, STEADY)]);
+    let other = save(&sandbox, [on("mac", night(1, STEADY))]);
+    for (records, store) in [(&late, "results/runs"), (&other, "q"), (&late, "q")] {
+        (sandbox.run(&format!("import {records} --store {store}"))).expect(0);
+    }
+    let path = |name| sandbox.project.join(name);
+    copy_files(&path("q/points"), &path("results/runs/points"));
+    assert_eq!(ask(&sandbox, "select count(*) from runs"), 2);
+}
+
+/// Version 0.1 wrote the fixture, which must never be made again. After ten steady days of `a` and
+/// `b`, it took a day in 2094, then one in 2024 on which `a` was slow and `b` failed, and retired `b`.
+#[test]
+fn a_store_with_two_orders_keeps_its_verdicts_and_the_ids_of_its_marks() {
+    let sandbox = Sandbox::new();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/history/format-1-future");
+    for folder in ["points", "marks"] {
+        let copy = sandbox.project.join("results/runs").join(folder);
+        copy_files(&fixture.join(folder), &copy);
+    }
+    assert_eq!(sandbox.json("mark list", 0)[0]["id"], "82d47cd0");
+    assert_eq!(ask(&sandbox, "select count(*) from points"), 23);
+    let result = sandbox.json("gate", 1);
+    assert_eq!(gate(&result, "a", "history:value")["verdict"], "fail");
+    assert_eq!(result["gates"].as_array().unwrap().len(), 1);
+    import_rows(&sandbox, "a,5,ok,2024-01-21\nb,,failed,2024-01-21\n", "");
+    sandbox.run("compact").expect(0);
+    sandbox.json("gate a", 0);
+    sandbox.json("gate b", 1);
 }
 
 #[test]
@@ -190,11 +339,8 @@ fn a_retirement_holds_when_a_store_that_had_the_result_late_is_merged_in() {
         ] {
             sandbox.run(line).expect(0);
         }
-        for file in std::fs::read_dir(sandbox.project.join("q/points")).unwrap() {
-            let file = file.unwrap();
-            let copy = sandbox.project.join("p/points").join(file.file_name());
-            std::fs::copy(file.path(), copy).unwrap();
-        }
+        let path = |name| sandbox.project.join(name);
+        copy_files(&path("q/points"), &path("p/points"));
         sandbox.json("gate --store p", 0);
     }
 }

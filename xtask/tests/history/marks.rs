@@ -1,7 +1,7 @@
 //! `mark`: each kind changes how the history is read, and can be undone.
 
 use crate::nights::{ask, changed, night, settled, store, verdict};
-use crate::support::{assert_mentions, text};
+use crate::support::{Sandbox, assert_mentions, text};
 
 #[test]
 fn an_accepted_level_is_the_baseline_until_the_mark_is_undone() {
@@ -125,4 +125,25 @@ fn accepting_on_one_device_leaves_the_baseline_of_another() {
     sandbox.run("mark accept --reason known").expect(0);
     store(&sandbox, [night(25, &[("a@cpu", 5000.0)])]);
     assert_eq!(verdict(&sandbox.json("gate", 1), "a/"), "fail");
+}
+
+#[test]
+fn marks_call_a_case_by_the_id_that_gate_prints() {
+    let with_default_axis = |number, latency| {
+        changed(night(number, &[("a@cpu", latency)]), |part| {
+            let case = &mut part.cases[0];
+            case.default_axes = case.axes.clone();
+        })
+    };
+    let sandbox = Sandbox::new();
+    let nights = (0..12).map(|number| with_default_axis(number, 1000.0));
+    store(&sandbox, nights.chain([with_default_axis(12, 9000.0)]));
+    let result = sandbox.json("gate", 1);
+    let id = text(&result["cases"][0]["id"]);
+    assert_ne!(id, text(&result["cases"][0]["benchmark"]));
+    for line in ["mark accept a -m larger", "mark retire a -m gone"] {
+        assert_mentions(&sandbox.run(line).expect(0).stdout, &[id]);
+    }
+    let listed = sandbox.run("mark list").expect(0).stdout;
+    assert_eq!(listed.matches(id).count(), 2, "{listed}");
 }

@@ -1,15 +1,15 @@
 //! What `gate` judges in a store: one run, or the newest of each host and of each imported series.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 use benchlab_record::Purpose;
 use rayon::prelude::*;
 
 use super::history_gate::HistoryGate;
-use super::picks::{Order, Picks, STALE_DAYS};
+use super::picks::{Picks, STALE_DAYS};
 use super::record_gates::ASKED_FOR;
-use super::{CaseRow, GateRow, Judgement, Verdict};
+use super::{GateRow, Judgement, Verdict};
 use crate::history::{Filter, History, Source, horizon};
 use crate::settings::Settings;
 use crate::store::{Depth, Store};
@@ -40,19 +40,11 @@ pub fn judge_store(
     let is_named = !filter.selector.names.is_empty();
 
     let candidates = with_trials.as_ref().unwrap_or(&history);
-    let picks = Picks::new(candidates, &places, Order::Dates, branch);
+    let picks = Picks::new(candidates, &places, branch);
     let mut judgement = Judgement::of_picks(&picks, store, &gate, is_named);
     judgement.note_stale(&picks);
     judgement.require_hosts(&history, filter);
     judgement.keep(&filter.selector);
-    // An old record that is imported late cannot be told from a new one with a wrong date.
-    if !places.is_sorted_by_key(|place| history.sources[*place as usize].arrival()) {
-        let mut late = Picks::new(candidates, &places, Order::Arrival, branch);
-        late.drop_judged(&picks);
-        let mut late = Judgement::of_picks(&late, store, &gate, is_named);
-        late.keep(&filter.selector);
-        judgement.take_worse(late);
-    }
     judgement.notes.sort();
     judgement.note_early_regressions();
     Ok(judgement)
@@ -64,31 +56,17 @@ fn places_where(history: &History, is_wanted: impl Fn(&Source) -> bool) -> Vec<u
     wanted.map(|(place, _)| place).collect()
 }
 
-/// A run that came after one within the filter's times is within them, whatever its own date.
+/// A run is within the filter's times if either its date or its place is.
 fn eligible(history: &History, filter: &Filter) -> Vec<u32> {
-    let mut first_within = HashMap::new();
-    for source in &history.sources {
-        if let Some(part) = source
-            .part
-            .as_ref()
-            .filter(|_| filter.admits_time(source.time()))
-        {
-            let first = first_within.entry(&part.host).or_insert(i64::MAX);
-            *first = source.arrival().min(*first);
-        }
-    }
     places_where(history, |source| {
         let is_timed = matches!(
             source.purpose(),
             Purpose::Measure | Purpose::Quick | Purpose::Confirm
         );
         let host = source.part.as_ref().map(|part| &part.host);
-        let first = host.and_then(|host| first_within.get(host));
-        let follows =
-            first.is_some_and(|first| *first < source.arrival()) && source.time() < filter.since;
         is_timed
             && host.is_none_or(|host| filter.selector.admits_host(host))
-            && (follows || filter.admits_time(source.time()))
+            && (filter.admits_time(source.time()) || filter.admits_time(source.position.time))
             && !history.marks.is_wholly_set_aside(source)
     })
 }
@@ -186,55 +164,5 @@ impl Judgement {
                 self.gates.push(row);
             }
         }
-    }
-
-    /// Takes each verdict of the results that arrived last, where it is the worse.
-    fn take_worse(&mut self, mut late: Self) {
-        late.problems
-            .retain(|problem| !self.problems.contains(problem));
-        self.problems.append(&mut late.problems);
-        late.gates
-            .retain(|row| row.verdict >= Verdict::Inconclusive);
-        if late.gates.is_empty() {
-            return;
-        }
-        let name = |row: &GateRow| [&row.host, &row.case, &row.gate].map(String::clone);
-        let verdicts: HashMap<_, _> = self
-            .gates
-            .iter()
-            .map(|row| (name(row), row.verdict))
-            .collect();
-        late.gates
-            .retain(|row| Some(&row.verdict) > verdicts.get(&name(row)));
-        if late.gates.is_empty() {
-            return;
-        }
-        let replaced: HashSet<_> = late.gates.iter().map(name).collect();
-        self.gates.retain(|row| !replaced.contains(&name(row)));
-
-        let id = |case: &CaseRow| (case.host.clone(), case.id.clone());
-        let worse: HashSet<_> = (late.gates.iter())
-            .map(|row| (row.host.clone(), row.case.clone()))
-            .collect();
-        late.cases.retain(|case| worse.contains(&id(case)));
-        let replaced: HashSet<_> = late.cases.iter().map(id).collect();
-        self.cases.retain(|case| !replaced.contains(&id(case)));
-        let hosts: HashSet<_> = worse.iter().map(|(host, _)| host).collect();
-        late.parts
-            .retain(|part| hosts.contains(&part.header.host.name));
-        for case in &mut late.cases {
-            let mut parts = late.parts.iter().filter(|_| !case.engine.is_empty());
-            let own = parts.find(|part| part.header.host.name == case.host);
-            let run = own.map(|part| part.header.run.id.clone());
-            case.earlier_run = case.earlier_run.take().or(run);
-        }
-        self.notes.push(format!(
-            "From results that were stored last, though others are dated later: {}. If no clock \
-             was wrong, they end with the next result.",
-            text::count(late.gates.len(), "gate")
-        ));
-        self.gates.append(&mut late.gates);
-        self.cases.append(&mut late.cases);
-        self.parts.append(&mut late.parts);
     }
 }

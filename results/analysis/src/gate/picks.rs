@@ -1,9 +1,8 @@
-//! Which runs and imported results are the newest, by their dates or by their arrival.
+//! Which runs and imported results are the newest.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
-use rayon::prelude::*;
 
 use super::earlier;
 use crate::history::{Failure, History, PartFacts, Point, Series, Source};
@@ -12,12 +11,6 @@ use crate::history::{Failure, History, PartFacts, Point, Series, Source};
 /// counted, and not subtracted, so that a clock that jumps a year ahead adds only one.
 pub(super) const STALE_DAYS: usize = 7;
 const MICROSECONDS_A_DAY: i64 = 86_400_000_000;
-
-#[derive(Clone, Copy)]
-pub(super) enum Order {
-    Dates,
-    Arrival,
-}
 
 pub(super) struct Picks<'a> {
     /// What they were picked from.
@@ -36,23 +29,9 @@ pub(super) struct Picks<'a> {
 
 impl<'a> Picks<'a> {
     /// `places` are those of the sources that may be judged, in ascending order.
-    pub(super) fn new(
-        history: &'a History,
-        places: &[u32],
-        order: Order,
-        branch: Option<&str>,
-    ) -> Self {
+    pub(super) fn new(history: &'a History, places: &[u32], branch: Option<&str>) -> Self {
         let source = |place: &u32| &history.sources[*place as usize];
-        let mut by_recency = places.to_vec();
-        by_recency.sort_by_cached_key(|place| match order {
-            Order::Dates => source(place).age(),
-            Order::Arrival => source(place).arrival(),
-        });
-        let is_fresh = fresh(history, &by_recency);
-        let places = match order {
-            Order::Dates => places,
-            Order::Arrival => &by_recency,
-        };
+        let is_fresh = fresh(history, places);
         let (mut newest, mut silent_hosts) = (Vec::new(), BTreeSet::new());
         for (place, part) in newest_parts(history, places) {
             if is_fresh[place as usize] {
@@ -76,34 +55,21 @@ impl<'a> Picks<'a> {
         picks
     }
 
-    /// Leaves only what could give another verdict than `judged` has given.
-    pub(super) fn drop_judged(&mut self, judged: &Self) {
-        if (&self.newest, &self.earlier) == (&judged.newest, &judged.earlier) {
-            (self.newest, self.earlier) = Default::default();
-        }
-        self.points.retain(|series, point| {
-            (judged.points.get(series)).is_none_or(|judged| judged.source != point.source)
-        });
-        self.failures = &self.failures - &judged.failures;
-    }
-
     /// Other tools' series do not come in runs, so each is judged at its own newest point.
     fn add_imported(&mut self, places: &[u32], is_fresh: &[bool], branch: Option<&str>) {
         let history = self.history;
-        let mut ranks = vec![None; history.sources.len()];
-        for (rank, place) in places.iter().enumerate() {
-            ranks[*place as usize] = Some(rank as u32);
+        let mut is_eligible = vec![false; history.sources.len()];
+        for place in places {
+            is_eligible[*place as usize] = true;
         }
-        let rank = |source: u32| ranks[source as usize];
         let counts = |benchmark: &str, host: &str, source: u32| {
             let source = &history.sources[source as usize];
             source.part.is_none() && !history.marks.is_retired(benchmark, host, source)
         };
         let last_point = |series: &'a Series| {
-            let last = series.points.iter().max_by_key(|point| rank(point.source));
-            last.filter(|point| rank(point.source).is_some())
+            (series.points.iter()).rfind(|point| is_eligible[point.source as usize])
         };
-        let last_points: Vec<_> = history.series.par_iter().map(last_point).collect();
+        let last_points: Vec<_> = history.series.iter().map(last_point).collect();
         for (place, (Series { key, .. }, point)) in
             history.series.iter().zip(&last_points).enumerate()
         {
@@ -124,7 +90,7 @@ impl<'a> Picks<'a> {
             for metric in [None, Some(&key.metric)] {
                 let name = (&key.benchmark, &key.host, metric);
                 let last = last_values.entry(name).or_default();
-                *last = point.and_then(|point| rank(point.source)).max(*last);
+                *last = point.map(|point| point.source).max(*last);
             }
         }
         let stands = |failure: &&Failure| {
@@ -140,16 +106,19 @@ impl<'a> Picks<'a> {
             // Only a newer result or a mark ends a failure on the baseline branch.
             let never_fades = history.sources[*source as usize].forms_baseline(branch);
             (never_fades || is_fresh[*source as usize])
-                && rank(*source).is_some()
-                && rank(*source) >= last_value
+                && is_eligible[*source as usize]
+                && Some(*source) >= last_value
                 && counts(benchmark, host, *source)
         };
         self.failures = history.failures.iter().filter(stands).collect();
     }
 }
 
-/// For each source of the history, whether it is among the last days of `by_recency`.
-fn fresh(history: &History, by_recency: &[u32]) -> Vec<bool> {
+/// For each source of the history, whether it is among the last days of those at `places`.
+fn fresh(history: &History, places: &[u32]) -> Vec<bool> {
+    // Undated points come first in the history, but they are as fresh as their import.
+    let mut by_recency = places.to_vec();
+    by_recency.sort_by_key(|place| history.sources[*place as usize].age());
     let mut is_fresh = vec![false; history.sources.len()];
     let mut days = BTreeSet::new();
     for &place in by_recency.iter().rev() {

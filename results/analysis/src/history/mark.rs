@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Position, Selector, SeriesKey};
+use super::{History, Position, Selector, SeriesKey};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
@@ -63,7 +63,7 @@ pub struct RetiredCase {
     pub benchmark: String,
     pub host: String,
     pub last: Position,
-    /// Of the last of its results that reached the store out of order.
+    /// Version 0.1 wrote this, and it counts towards the id of the mark.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arrived: Option<i64>,
 }
@@ -127,8 +127,16 @@ impl Mark {
         }
     }
 
-    /// What it applies to, in a few words.
-    pub fn subject(&self) -> String {
+    /// What it applies to, in a few words. Cases go by the ids that they have in the history.
+    pub fn subject(&self, history: &History) -> String {
+        let id = |benchmark: &str, host: &str| {
+            let series = history.named(benchmark).iter();
+            let on_host = series.filter(|series| series.key.host == host);
+            let newest = on_host.max_by_key(|series| series.points.last().map(|last| last.source));
+            newest
+                .map_or(benchmark, |series| series.key.case_id())
+                .to_owned()
+        };
         let listed = |mut names: Vec<String>| match names.len() {
             0..=3 => names.join(", "),
             count => format!("{} and {} more", names.swap_remove(0), count - 1),
@@ -137,13 +145,16 @@ impl Mark {
             Action::Accept { levels } => listed(
                 levels
                     .iter()
-                    .map(|level| format!("{} {}", level.benchmark, level.metric))
+                    .map(|level| format!("{} {}", id(&level.benchmark, &level.host), level.metric))
                     .collect(),
             ),
             Action::SetAside { run, .. } => format!("run {run}"),
-            Action::Retire { cases } => {
-                listed(cases.iter().map(|case| case.benchmark.clone()).collect())
-            }
+            Action::Retire { cases } => listed(
+                cases
+                    .iter()
+                    .map(|case| id(&case.benchmark, &case.host))
+                    .collect(),
+            ),
             Action::Join { from, to, .. } => format!("{from} continues as {to}"),
             Action::Undo { mark } => format!("mark {mark}"),
         }

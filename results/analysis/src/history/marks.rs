@@ -124,7 +124,7 @@ impl Marks {
     /// Whether a case whose newest result is from `newest` has been retired since.
     pub(crate) fn is_retired(&self, benchmark: &str, host: &str, newest: &Source) -> bool {
         self.retirements(benchmark, host)
-            .any(|(case, _)| newest.position <= case.last && newest.arrived <= case.arrived)
+            .any(|(case, _)| newest.position <= case.last)
     }
 
     /// The mark that set aside a series' point in a run.

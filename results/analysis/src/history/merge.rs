@@ -103,6 +103,22 @@ fn merge_sources(pieces: &mut [History]) -> (Vec<Source>, Vec<Vec<u32>>) {
     for (source, ..) in &mut all {
         source.position.added = first_added[&source.batch];
     }
+    // Two stores may also have moved one source to different places. The earlier stands.
+    let identity = |source: &Source| (source.batch, source.time());
+    let moved = all.iter().filter(|(source, ..)| source.clock.is_some());
+    let mut first_place: HashMap<_, _> = moved
+        .map(|(source, ..)| (identity(source), source.position.time))
+        .collect();
+    for (source, ..) in &all {
+        if let Some(place) = first_place.get_mut(&identity(source)) {
+            *place = source.position.time.min(*place);
+        }
+    }
+    for (source, ..) in &mut all {
+        if let Some(Some(place)) = first_place.get(&identity(source)) {
+            source.move_to(*place);
+        }
+    }
     let order = |a: &Source, b: &Source| {
         (a.position, a.batch, &a.commit, &a.imported).cmp(&(
             b.position,
@@ -111,8 +127,7 @@ fn merge_sources(pieces: &mut [History]) -> (Vec<Source>, Vec<Vec<u32>>) {
             &b.imported,
         ))
     };
-    // Of two stores' copies of one source, that which arrived first stands, as its marks expect.
-    all.sort_by(|a, b| order(&a.0, &b.0).then(a.0.arrived.cmp(&b.0.arrived)));
+    all.sort_by(|a, b| order(&a.0, &b.0));
     let mut sources: Vec<Source> = Vec::with_capacity(all.len());
     for (source, number, place) in all {
         if sources

@@ -20,7 +20,10 @@ pub struct Source {
     /// A hash of the part or the import, so that a second copy is known for one.
     pub batch: u64,
     pub position: Position,
-    /// Its [`arrival`](Self::arrival), if the store already held something that is dated later.
+    /// The date that it was imported with, where its position has another time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock: Option<Timestamp>,
+    /// Version 0.1 wrote this on a source that it stored after one with a later date.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arrived: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,12 +39,13 @@ pub struct Source {
     pub imported: Option<Box<ImportFacts>>,
 }
 
-/// Orders sources: by time, then index, then as they were added.
+/// The one order of the history: by time, then index, then as sources were added.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
 #[serde(from = "PositionFields", into = "PositionFields")]
 pub struct Position {
+    /// The source's date, unless that would put a new result behind older ones.
     pub time: Option<Timestamp>,
     pub index: Option<i64>,
     /// Microseconds since 1970 at which the import was made, or the part's last replicate began.
@@ -79,9 +83,10 @@ pub(crate) fn horizon() -> Timestamp {
 }
 
 impl Source {
+    /// The date that its own clock gave it, which tables and filters use.
     pub fn time(&self) -> Option<Timestamp> {
-        let clock = self.part.as_ref().and_then(|part| part.clock);
-        clock.or(self.position.time)
+        let part_clock = self.part.as_ref().and_then(|part| part.clock);
+        self.clock.or(part_clock).or(self.position.time)
     }
 
     /// Its position in microseconds since 1970. A point with no time is as new as its import.
@@ -90,10 +95,10 @@ impl Source {
         time.map_or(added, Timestamp::as_microsecond)
     }
 
-    /// Orders sources as they reached the store, whatever any clock said. Those of one import
-    /// go by their positions.
-    pub(crate) fn arrival(&self) -> i64 {
-        self.arrived.unwrap_or_else(|| self.age())
+    /// Gives it another place in the history. It keeps its own date.
+    pub(crate) fn move_to(&mut self, place: Timestamp) {
+        self.clock = self.time().filter(|date| *date != place);
+        self.position.time = Some(place);
     }
 
     /// The run's id. Imported points share one if they share a time, an index and a commit.
@@ -101,12 +106,7 @@ impl Source {
         if let Some(part) = &self.part {
             return part.run.clone();
         }
-        let Position {
-            time,
-            index,
-            repeat,
-            ..
-        } = self.position;
+        let (time, Position { index, repeat, .. }) = (self.time(), self.position);
         let is_bare = time.is_none() && index.is_none() && self.commit.is_none();
         let is_sample = self.imported.as_ref().is_some_and(|facts| facts.is_sample)
             || (time.is_some() && self.commit.is_some());
@@ -122,21 +122,11 @@ impl Source {
 
     /// How a person would find it: by the run's id, else by its date or its place in a file.
     pub fn label(&self) -> String {
-        match (&self.part, self.position) {
-            (Some(part), _) => format!("run {}", part.run),
-            (
-                None,
-                Position {
-                    time: Some(time), ..
-                },
-            ) => time.strftime("%F").to_string(),
-            (
-                None,
-                Position {
-                    index: Some(index), ..
-                },
-            ) => format!("index {index}"),
-            (None, Position { repeat, .. }) => format!("point {repeat} of an import"),
+        match (&self.part, self.time(), self.position.index) {
+            (Some(part), ..) => format!("run {}", part.run),
+            (None, Some(time), _) => time.strftime("%F").to_string(),
+            (None, None, Some(index)) => format!("index {index}"),
+            (None, None, None) => format!("point {} of an import", self.position.repeat),
         }
     }
 

@@ -106,9 +106,10 @@ impl<'a> Import<'a> {
     }
 
     /// Each file is stored whole or not at all. Points that the store has are not added again.
-    pub fn store(self, store: &Store) -> Result<Summary> {
+    /// With `are_new`, the results go after all that the store has, whatever their dates.
+    pub fn store(self, store: &Store, are_new: bool) -> Result<Summary> {
         let (mut files, offers): (Vec<_>, _) = self.files.into_iter().map(File::offer).unzip();
-        for (file, added) in files.iter_mut().zip(store.take(offers)?) {
+        for (file, added) in files.iter_mut().zip(store.take(offers, are_new)?) {
             file.added = added;
         }
         Ok(Summary {

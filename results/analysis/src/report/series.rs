@@ -295,7 +295,7 @@ fn marks(history: &History, Series { key, points }: &Series, aside: &[usize]) ->
     }
     for mark in history.marks.joins_to(&key.benchmark) {
         let at = points.partition_point(|point| history.source(point).time() < Some(mark.time));
-        let text = format!("{}: {}", mark.subject(), mark.reason);
+        let text = format!("{}: {}", mark.subject(history), mark.reason);
         events.push(Event::new("mark", at, text));
     }
     events

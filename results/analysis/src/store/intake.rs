@@ -7,8 +7,9 @@ use benchlab_record::Part;
 use jiff::Timestamp;
 
 use super::imported::Known;
+use super::placement::Placement;
 use super::{Damage, Depth, Imported, Store, measured, name};
-use crate::history::{History, Source, horizon};
+use crate::history::{History, Source};
 
 /// After this many offers, their points are written several to a file, and ever more.
 const WRITTEN_SINGLY: usize = 64;
@@ -29,26 +30,18 @@ struct Intake<'a> {
     known: Known,
     /// The offers of points that are still to come.
     points_to_come: usize,
-    arrivals: Arrivals,
+    placement: Placement,
+    /// What the next offer of points takes as its [`Position::added`](crate::history::Position).
+    next_added: i64,
     waiting: Vec<History>,
     waiting_points: usize,
     taken: usize,
 }
 
-/// Notes in each source that it came after all that the store had, where its date does not show it.
-struct Arrivals {
-    last_stored: i64,
-    /// The latest date on offer, if that is beyond the horizon.
-    last_ahead: Option<i64>,
-    horizon: Timestamp,
-    /// The stamp of the first offer of points, and of the next.
-    first_added: i64,
-    next_added: i64,
-}
-
 impl Store {
-    /// Returns how many points and failures of each offer the store did not have.
-    pub(crate) fn take(&self, offers: Vec<Offer>) -> Result<Vec<usize>> {
+    /// Returns how many points and failures of each offer the store did not have. With `are_new`,
+    /// they go after all that it has, whatever their dates.
+    pub(crate) fn take(&self, offers: Vec<Offer>, are_new: bool) -> Result<Vec<usize>> {
         let is_points = |offer: &&Offer| matches!(offer, Offer::Points(_));
         let points_to_come = offers.iter().filter(is_points).count();
         let stored = self.read_points(match points_to_come {
@@ -60,6 +53,8 @@ impl Store {
             damage: vec![self.damage(name::POINTS, &format!("{error:#}"))],
             ..History::default()
         });
+        let imports = stored.sources.iter().filter(|source| source.part.is_none());
+        let after_imports = imports.map(|source| source.position.added + 1).max();
         let mut intake = Intake {
             store: self,
             damage: stored.damage.first().cloned(),
@@ -69,7 +64,10 @@ impl Store {
                 .collect(),
             known: Known::default(),
             points_to_come,
-            arrivals: Arrivals::new(&stored.sources, &offers),
+            placement: Placement::new(&stored.sources, &offers, are_new),
+            next_added: after_imports
+                .unwrap_or(0)
+                .max(Timestamp::now().as_microsecond()),
             waiting: Vec::new(),
             waiting_points: 0,
             taken: 0,
@@ -100,7 +98,7 @@ impl Intake<'_> {
         if known.is_none() {
             let Source { batch, samples, .. } = history.sources[0].clone();
             self.parts.extend(samples.map(|path| (batch, path)));
-            self.arrivals.stamp(&mut history.sources);
+            self.placement.apply(&mut history.sources);
             self.add(history)?;
         }
         Ok(results)
@@ -116,12 +114,11 @@ impl Intake<'_> {
         self.known.drop_from(&mut imported);
         let results = imported.result_count();
         if results > 0 {
-            let added = self.arrivals.next_added;
-            self.arrivals.next_added += 1;
-            let mut history = imported.to_history(imported.batch(&self.known), added);
+            let mut history = imported.to_history(imported.batch(&self.known), self.next_added);
+            self.next_added += 1;
             self.store.add_imported_samples(&imported, &mut history)?;
             drop(imported);
-            self.arrivals.stamp(&mut history.sources);
+            self.placement.apply(&mut history.sources);
             if self.points_to_come > 0 {
                 self.known.learn(&history);
             }
@@ -147,43 +144,6 @@ impl Intake<'_> {
             [] => Ok(()),
             [history] => self.store.add_points(history),
             _ => self.store.add_points(&History::merge(waiting)),
-        }
-    }
-}
-
-impl Arrivals {
-    fn new(stored: &[Source], offers: &[Offer]) -> Self {
-        let last_time = |offer: &Offer| match offer {
-            Offer::Record(part) => Some(part.header.run.time),
-            Offer::Points(imported) => imported.last_time(),
-        };
-        let horizon = horizon();
-        let last_offered = offers.iter().filter_map(last_time).max();
-        let last_ahead = last_offered.filter(|time| *time > horizon);
-        let last_stored = stored.iter().map(Source::arrival).max().unwrap_or(i64::MIN);
-        let imports = stored.iter().filter(|source| source.part.is_none());
-        let last_added = imports.map(|source| source.position.added).max();
-        let now = Timestamp::now().as_microsecond();
-        let first_added = now.max(last_added.map_or(last_stored, |last| last.max(last_stored)) + 1);
-        Self {
-            last_stored,
-            last_ahead: last_ahead.map(Timestamp::as_microsecond),
-            horizon,
-            first_added,
-            next_added: first_added,
-        }
-    }
-
-    fn stamp(&self, sources: &mut [Source]) {
-        for source in sources {
-            let Some(time) = source.time() else {
-                // The files of one import arrive together, in whatever order they are named.
-                source.arrived = Some(self.first_added).filter(|first| *first != source.age());
-                continue;
-            };
-            let ahead = self.last_ahead.filter(|_| time <= self.horizon);
-            let last = ahead.map_or(self.last_stored, |ahead| ahead.max(self.last_stored));
-            source.arrived = (source.age() < last).then_some(last + 1);
         }
     }
 }

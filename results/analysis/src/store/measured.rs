@@ -17,8 +17,8 @@ impl Store {
     pub fn place_for(&self, run: &Run) -> Option<Timestamp> {
         let mut sources = self.sources().ok()?;
         sources.retain(|source| source.part.as_ref().is_none_or(|part| part.run != run.id));
-        let last = sources.iter().map(Source::arrival).max()?;
-        let next = Timestamp::from_microsecond(last + 1).ok();
+        let last = sources.last()?.position.time?;
+        let next = Timestamp::from_microsecond(last.as_microsecond() + 1).ok();
         next.filter(|next| *next > run.time)
     }
 
@@ -58,7 +58,13 @@ impl Store {
             .and_then(|bytes| bytes.as_deref().map(samples_file::decode_part).transpose());
         match part.with_context(|| format!("cannot read {}", self.locate(path)))? {
             Some(None) => bail!("run {} was imported, and has no record", source.run()),
-            part => Ok(part.flatten()),
+            None => Ok(None),
+            Some(Some(mut part)) => {
+                // The file holds the record as it was imported, and the source holds its place.
+                let date = part.header.run.time;
+                part.header.sorts_at = source.position.time.filter(|place| *place != date);
+                Ok(Some(part))
+            }
         }
     }
 
@@ -89,6 +95,7 @@ pub(super) fn history_of(part: &Part, samples: &str) -> History {
     let source = Source {
         batch: batch_of(part),
         position: Position::of_part(part),
+        clock: None,
         arrived: None,
         commit: header.run.project.commit.clone(),
         samples: Some(samples.to_owned()),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::Entry;
 use super::imported::prefixes;
-use super::{Damage, Depth, FORMAT, Store, name, parquet, points_file, samples_file};
+use super::{Damage, Depth, FORMAT, Store, future_dates, name, parquet, points_file, samples_file};
 use crate::history::{Action, Filter, History, Mark};
 
 /// How many listings a reader makes before it gives up on a store that will not hold still.
@@ -40,6 +40,7 @@ impl Store {
         history.drop_superseded();
         let mut marks = History::marks_in_force(marks);
         marks.iter_mut().for_each(prefixes::convert_levels);
+        future_dates::convert_retirements(&mut marks, &history.sources);
         history.apply_marks(marks);
         history.narrow(filter);
         Ok(history)
@@ -109,6 +110,7 @@ impl Store {
             fresh.retain(|entry| seen.insert(entry.path.clone()));
             if fresh.is_empty() && listing > 0 {
                 pieces.iter_mut().for_each(prefixes::convert_series);
+                future_dates::convert_sources(&mut pieces);
                 return Ok(History {
                     damage,
                     ..History::merge(pieces)

@@ -24,6 +24,7 @@ fn trend(values: impl IntoIterator<Item = f64>) -> SeriesTrend {
         Source {
             batch: 0,
             position,
+            clock: None,
             arrived: None,
             commit: None,
             samples: None,

@@ -56,7 +56,7 @@ fn stored(file: File) -> (History, Taken) {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path().to_str().unwrap()).unwrap();
     let (taken, offer) = file.offer();
-    store.take(vec![offer]).unwrap();
+    store.take(vec![offer], false).unwrap();
     (
         store
             .history(&Filter::default(), Depth::Everything)

@@ -19,10 +19,8 @@ pub(in crate::store) struct Known {
     series: HashMap<String, Points>,
     failures: HashMap<(u32, [String; 3]), u32>,
     pub(super) failure_count: usize,
-    /// By benchmark and host: the arrival and the position of the last result.
-    newest: HashMap<(String, String), (i64, Position)>,
-    /// The same names, with the last position, which an old result that arrives late leaves alone.
-    last_position: HashMap<(String, String), Position>,
+    /// The position and the date of the last result, by benchmark and host.
+    newest: HashMap<(String, String), (Position, Option<Timestamp>)>,
 }
 
 #[derive(Default)]
@@ -36,27 +34,19 @@ struct Points {
 impl Known {
     pub(in crate::store) fn learn(&mut self, history: &History) {
         let number = |source: &Source| {
-            let Position { time, index, .. } = source.position;
-            let moment = (time, index, source.commit.clone());
+            let moment = (source.time(), source.position.index, source.commit.clone());
             let next = self.moments.len() as u32;
             *self.moments.entry(moment).or_insert(next)
         };
         let moments: Vec<_> = history.sources.iter().map(number).collect();
-        let arrivals: Vec<_> = history.sources.iter().map(Source::arrival).collect();
-        let turn = |source: u32| {
-            let source = source as usize;
-            (arrivals[source], history.sources[source].position)
-        };
-        let mut saw = |benchmark: &str, host: &str, turn: (i64, Position)| {
+        let mut saw = |benchmark: &str, host: &str, source: &Source| {
             let name = (benchmark.to_owned(), host.to_owned());
-            let last = self.last_position.entry(name.clone()).or_insert(turn.1);
-            *last = turn.1.max(*last);
-            let newest = self.newest.entry(name).or_insert(turn);
-            *newest = turn.max(*newest);
+            let newest = self.newest.entry(name).or_default();
+            *newest = (source.position, source.time()).max(*newest);
         };
         for Series { key, points } in &history.series {
-            let mut turns = points.iter().map(|point| turn(point.source));
-            for last in turns.clone().max().into_iter().chain(turns.next_back()) {
+            let sources = points.iter().map(|point| history.source(point));
+            if let Some(last) = sources.max_by_key(|source| source.position) {
                 saw(&key.benchmark, &key.host, last);
             }
             if key.case.is_none() {
@@ -69,7 +59,11 @@ impl Known {
             }
         }
         for failure in &history.failures {
-            saw(&failure.benchmark, &failure.host, turn(failure.source));
+            saw(
+                &failure.benchmark,
+                &failure.host,
+                &history.sources[failure.source as usize],
+            );
             let key = (moments[failure.source as usize], words(failure));
             *self.failures.entry(key).or_default() += 1;
         }
@@ -105,22 +99,12 @@ impl Known {
         again.result_count() == 0
     }
 
-    /// `None` where dates and arrivals disagree on which is the newest: a repeat costs less than a loss.
     fn newest_time(&self, imported: &Imported) -> Option<Timestamp> {
         let keys = imported.series.iter().map(|(key, _)| key);
         let failures = imported.failures.iter().map(|(failure, _)| failure);
         let names = (keys.map(|key| (key.benchmark.clone(), key.host.clone())))
             .chain(failures.map(|failure| (failure.benchmark.clone(), failure.host.clone())));
-        let names: Vec<_> = names.collect();
-        let (_, position) = names
-            .iter()
-            .filter_map(|name| self.newest.get(name))
-            .max()?;
-        let last = names
-            .iter()
-            .filter_map(|name| self.last_position.get(name))
-            .max()?;
-        position.time.filter(|_| position == last)
+        names.filter_map(|name| self.newest.get(&name)).max()?.1
     }
 
     /// Drops a point with the same series, moment and value, as many times as it is known. So a

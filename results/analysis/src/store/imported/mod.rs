@@ -4,15 +4,16 @@ mod known;
 pub(super) mod prefixes;
 
 use std::collections::HashMap;
-use std::hash::{Hash, Hasher};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use super::samples_file::{self, Group};
 use super::{Store, name};
 use crate::history::{
-    Context, Failure, History, ImportFacts, Point, Position, Series, SeriesKey, Source,
+    Context, Failure, History, ImportFacts, Point, Position, Series, SeriesKey, Source, short_hash,
 };
 pub(super) use known::Known;
 
@@ -29,11 +30,11 @@ pub(crate) struct Imported {
     /// How many points and rows of failures have been added.
     turns: u32,
     /// The time of the import itself, where results without one were given it.
-    clock: Option<Timestamp>,
+    pub(super) clock: Option<Timestamp>,
 }
 
 /// When a point was measured, as far as its file says. Points that tie keep the order given.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Moment {
     pub time: Option<Timestamp>,
     pub index: Option<i64>,
@@ -123,31 +124,34 @@ impl Imported {
         self.point_count() + self.failures.len()
     }
 
-    pub(super) fn last_time(&self) -> Option<Timestamp> {
-        self.moments.iter().filter_map(|moment| moment.time).max()
+    /// The dates of each series in the order of its rows, and then those of the failures.
+    pub(super) fn timelines(&self) -> Vec<Vec<Timestamp>> {
+        let date = |moment: u32| self.moments[moment as usize].time;
+        let dates = |rows: &[Row]| rows.iter().filter_map(|row| date(row.moment)).collect();
+        let mut timelines: Vec<Vec<_>> = self.series.iter().map(|(_, rows)| dates(rows)).collect();
+        for (failure, _) in &self.failures {
+            // A failure has no series, so it follows the moment that its file names before it.
+            let moments = failure.source.saturating_sub(1)..=failure.source;
+            timelines.push(moments.filter_map(date).collect());
+        }
+        timelines
     }
 
     /// Equal for two writers that add the same points at once. The length of each stored series
     /// counts too, or a file that grew twice by the same row would look like a second copy.
     pub(super) fn batch(&self, stored: &Known) -> u64 {
-        let mut hasher = std::hash::DefaultHasher::new();
-        self.moments.hash(&mut hasher);
+        let failures: Vec<_> = self.failures.iter().map(|(failure, _)| failure).collect();
+        let failures = (!failures.is_empty()).then_some((stored.failure_count, failures));
+        let mut hasher = Sha256::new_with_prefix(short_hash(&(&self.moments, failures)));
         for (key, rows) in &self.series {
-            (key.identity(), stored.length(key)).hash(&mut hasher);
-            rows.iter()
-                .for_each(|row| (row.moment, row.value.to_bits()).hash(&mut hasher));
+            hasher.update(short_hash(&(key.identity(), stored.length(key))));
+            for row in rows {
+                hasher.update(row.moment.to_le_bytes());
+                hasher.update(row.value.to_le_bytes());
+            }
         }
-        for (failure, _) in &self.failures {
-            (
-                stored.failure_count,
-                failure.source,
-                &failure.benchmark,
-                &failure.host,
-                &failure.reason,
-            )
-                .hash(&mut hasher);
-        }
-        hasher.finish()
+        let digest = hasher.finalize();
+        u64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
     }
 
     /// Its points keep the order of the rows.
@@ -185,6 +189,7 @@ impl Imported {
                 sources.push(Source {
                     batch,
                     position,
+                    clock: None,
                     arrived: None,
                     commit,
                     samples: None,

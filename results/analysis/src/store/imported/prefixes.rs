@@ -67,7 +67,9 @@ mod tests {
             });
             imported.point(series, moment, value, None, Vec::new());
         }
-        store.take(vec![Offer::Points(imported.into())]).unwrap();
+        store
+            .take(vec![Offer::Points(imported.into())], false)
+            .unwrap();
         let levels = vec![AcceptedLevel::new(&key("MB"), Position::default(), 1.5)];
         (store.add_marks(vec![Action::Accept { levels }], "grew")).unwrap();
 

@@ -1,0 +1,117 @@
+//! Where an import's results go in the history. Each gets its place once, when it is stored.
+//!
+//! A result's place is its date, so old results can be filled in behind today's. A result that is
+//! known to be new goes after all that the store holds, whatever its date says.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use benchlab_record::Part;
+use jiff::{SignedDuration, Timestamp};
+
+use super::Offer;
+use crate::history::{Source, horizon};
+
+const TICK: SignedDuration = SignedDuration::from_micros(1);
+
+/// The places of the results that cannot go by their dates, by date and, for a record, by host.
+pub(super) struct Placement(BTreeMap<(Timestamp, Option<String>), Timestamp>);
+
+impl Placement {
+    /// `are_new` is the user's word that all the offers have just been measured.
+    pub(super) fn new(stored: &[Source], offers: &[Offer], are_new: bool) -> Self {
+        let (now, horizon) = (Timestamp::now(), horizon());
+        let end = stored
+            .iter()
+            .filter_map(|source| source.position.time)
+            .max();
+        let dates = stored.iter().filter_map(Source::time);
+        let newest_date = dates.filter(|date| *date <= now).max();
+        let must_move = |date: Timestamp, is_new: bool| {
+            let is_new = is_new || are_new || Some(date) >= newest_date;
+            date > horizon || (is_new && Some(date) < end)
+        };
+        let lone_runs = lone_runs(offers);
+        let stored_runs: HashMap<_, _> = (stored.iter())
+            .filter_map(|source| Some((source.part.as_ref()?, source.position.time?)))
+            .map(|(part, place)| ((&part.host, &part.run), place))
+            .collect();
+
+        let (mut places, mut moved) = (BTreeMap::new(), BTreeSet::new());
+        // A date in the future says nothing, so such a result follows those given before it.
+        let (mut last, mut last_given) = (end, end);
+        for offer in offers {
+            let (host, new_date, timelines) = match offer {
+                Offer::Record(part) => {
+                    let (host, run) = (&part.header.host.name, &part.header.run);
+                    let date = part.header.sorts_at.unwrap_or(run.time);
+                    // Placed anew, a resumed run would hide those made since it began.
+                    if let Some(place) = stored_runs.get(&(host, &run.id)) {
+                        places.insert((date, Some(host.clone())), *place);
+                        continue;
+                    }
+                    let is_new = lone_runs[host].is_some() && is_latest_of_host(part, stored, now);
+                    (Some(host), is_new.then_some(date), vec![vec![date]])
+                }
+                Offer::Points(imported) => (None, imported.clock, imported.timelines()),
+            };
+            let before_offer = last_given;
+            for dates in timelines {
+                let mut previous = before_offer;
+                for date in dates {
+                    if must_move(date, Some(date) == new_date) {
+                        moved.insert((date, host.cloned()));
+                    }
+                    if date > horizon {
+                        last = last.max(previous);
+                    } else {
+                        previous = previous.max(Some(date));
+                    }
+                }
+                last_given = last_given.max(previous);
+            }
+        }
+        let mut place = last.unwrap_or(Timestamp::UNIX_EPOCH);
+        for key in moved {
+            place = place.saturating_add(TICK).unwrap_or(place);
+            places.insert(key, place);
+        }
+        Self(places)
+    }
+
+    pub(super) fn apply(&self, sources: &mut [Source]) {
+        for source in sources {
+            let host = source.part.as_ref().map(|part| part.host.clone());
+            let key = source.position.time.map(|date| (date, host));
+            if let Some(place) = key.and_then(|key| self.0.get(&key)) {
+                source.move_to(*place);
+            }
+        }
+    }
+}
+
+/// Each host's run among the offers, or `None` for a host that has several.
+fn lone_runs(offers: &[Offer]) -> HashMap<&String, Option<&String>> {
+    let mut runs = HashMap::new();
+    for offer in offers {
+        if let Offer::Record(part) = offer {
+            let run = Some(&part.header.run.id);
+            let known = runs.entry(&part.header.host.name).or_insert(run);
+            if *known != run {
+                *known = None;
+            }
+        }
+    }
+    runs
+}
+
+/// Hosts' clocks need not agree, so this compares only replicates' times, which are the host's own.
+fn is_latest_of_host(part: &Part, stored: &[Source], now: Timestamp) -> bool {
+    let starts = part.replicates.iter().map(|replicate| replicate.started);
+    let began = starts.min().unwrap_or(part.header.run.time);
+    let host = &part.header.host.name;
+    let later = began.as_microsecond()..=now.as_microsecond();
+    !stored.iter().any(|source| {
+        source.part.as_ref().is_some_and(|part| part.host == *host)
+            && later.contains(&source.position.added)
+    })
+}
