@@ -122,30 +122,25 @@ fn timing(
             }
             Ok(())
         };
-        let mut latency = sample(
-            metric::LATENCY,
-            &mut clock,
-            guess,
-            &method.sampling,
-            &mut pause,
-        )?;
         // Those before the samples were the warm-up.
-        let warm_up = seen.borrow().len() - latency.samples.len();
-        let of_tokens = || stream::measurements(&seen.borrow()[warm_up..]);
-        tails.complete(&mut latency, &mut clock, &of_tokens, &mut pause)?;
-        measurements = of_tokens();
+        let of_tokens = |samples: usize| {
+            let seen = seen.borrow();
+            stream::measurements(&seen[seen.len() - samples..])
+        };
+        let latency =
+            tails.sample_latency(&mut clock, guess, &method.sampling, &of_tokens, &mut pause)?;
+        measurements = of_tokens(latency.samples.len());
         (latency, (seen.into_inner().len() - 1) % sets)
     } else {
         let mut clock = HostClock::new(trial.instance.as_mut(), sets);
         clock.may_batch = tails.iter().next().is_none();
-        let mut latency = sample(
-            metric::LATENCY,
+        let latency = tails.sample_latency(
             &mut clock,
             guess,
             &method.sampling,
+            &|_| Vec::new(),
             &mut pause,
         )?;
-        tails.complete(&mut latency, &mut clock, &Vec::new, &mut pause)?;
         (latency, clock.set)
     };
     trial.check_outputs(last_set, "on the last timed call")?;
