@@ -41,12 +41,11 @@ pub fn draft(path: &Path, language: &str, written: &str) -> Result<String> {
     let mut text =
         String::from("# Drafted from the kernel. Sizes and uniforms are guesses: check them.\n");
     writeln!(text, "name = {}\nkind = \"kernel\"", quoted(&name))?;
-    writeln!(
-        text,
-        "{language} = {}\n\n[axes]\nn = [{}]",
-        quoted(written),
-        draft.sizes.n
-    )?;
+    writeln!(text, "{language} = {}", quoted(written))?;
+    if draft.sizes.may_reduce {
+        text += "sweep = []   # delete this if the outputs are the same at any workgroup size\n";
+    }
+    writeln!(text, "\n[axes]\nn = [{}]", draft.sizes.n)?;
     for (axis, value) in &draft.axes {
         writeln!(text, "{} = [{value}]", quoted(axis))?;
     }

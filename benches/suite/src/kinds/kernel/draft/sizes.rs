@@ -29,6 +29,8 @@ pub(super) struct Sizes {
     /// Whether buffers hold `n` by `n` elements, as they must if uniforms are rows and columns.
     is_square: bool,
     pub outputs_may_be_shorter: bool,
+    /// Whether an output may have a value for each workgroup, and so depend on their size.
+    pub may_reduce: bool,
 }
 
 impl Sizes {
@@ -49,11 +51,15 @@ impl Sizes {
             (true, 1) => 256,
             (true, _) => 64,
         };
-        let reduces = tokens.iter().any(|token| REDUCING.contains(token));
+        let may_reduce = !is_two_dimensional && tokens.iter().any(|token| REDUCING.contains(token));
+        let may_be_by_row = !is_two_dimensional && (is_square || loops > 0);
+        // A convolution has more of them than a matrix product, and loses its border.
+        let may_shrink = numbers.len() > 3 || lengths < numbers.len();
         Self {
             n,
             is_square,
-            outputs_may_be_shorter: !is_two_dimensional && (is_square || loops > 0 || reduces),
+            outputs_may_be_shorter: may_reduce || may_be_by_row || (is_square && may_shrink),
+            may_reduce,
         }
     }
 
