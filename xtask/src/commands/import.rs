@@ -52,7 +52,8 @@ pub(crate) struct Args {
     /// The decimal mark of a CSV whose numbers all look like 1,250 or 1.250
     #[arg(long, value_name = "MARK")]
     decimal: Option<Decimal>,
-    /// These results have just been measured: put them after all others, whatever their dates
+    /// These results have just been measured: put them after all others, whatever their dates.
+    /// It implies `--time now`
     #[arg(long)]
     new: bool,
     /// Store the good files even if others are refused
@@ -130,7 +131,8 @@ impl Args {
             Dates::DayFirst => DateOrder::DayFirst,
             Dates::MonthFirst => DateOrder::MonthFirst,
         });
-        let time = self.time.as_deref().map(|text| match text {
+        let typed_time = self.time.as_deref().or(self.new.then_some(NOW));
+        let time = typed_time.map(|text| match text {
             NOW => Ok(jiff::Timestamp::now()),
             _ => parse_time(text, dates).map_err(|cause| anyhow!("--time: {cause}")),
         });
@@ -139,7 +141,7 @@ impl Args {
             branch: self.branch.clone().filter(|name| !name.is_empty()),
             host: self.host.clone(),
             time: time.transpose()?,
-            time_is_now: self.time.as_deref() == Some(NOW),
+            time_is_now: typed_time == Some(NOW),
             dates,
             decimal: self.decimal.map(|decimal| match decimal {
                 Decimal::Point => DecimalMark::Point,

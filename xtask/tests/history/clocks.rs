@@ -226,6 +226,11 @@ fn another_tools_back_filled_failures_leave_todays_verdict_alone() {
     }
     import_rows(&sandbox, "a,50,ok,2023-01-01\n", "--new");
     sandbox.json("gate", 1);
+    for (row, code) in [("a,5,ok", 0), ("a,,failed", 1)] {
+        sandbox.write("undated.csv", format!("name,value,status\n{row}\n"));
+        sandbox.run("import undated.csv --new").expect(0);
+        sandbox.json("gate", code);
+    }
 }
 
 #[test]

@@ -37,40 +37,30 @@ impl Placement {
             .collect();
 
         let (mut places, mut moved) = (BTreeMap::new(), BTreeSet::new());
-        // A date in the future says nothing, so such a result follows those given before it.
-        let (mut last, mut last_given) = (end, end);
         for offer in offers {
-            let (host, new_date, timelines) = match offer {
+            match offer {
                 Offer::Record(part) => {
-                    let (host, run) = (&part.header.host.name, &part.header.run);
-                    let date = part.header.sorts_at.unwrap_or(run.time);
-                    // Placed anew, a resumed run would hide those made since it began.
-                    if let Some(place) = stored_runs.get(&(host, &run.id)) {
-                        places.insert((date, Some(host.clone())), *place);
-                        continue;
-                    }
+                    let (host, date) = (&part.header.host.name, date_of(part));
                     let is_new = lone_runs[host].is_some() && is_latest_of_host(part, stored, now);
-                    (Some(host), is_new.then_some(date), vec![vec![date]])
-                }
-                Offer::Points(imported) => (None, imported.clock, imported.timelines()),
-            };
-            let before_offer = last_given;
-            for dates in timelines {
-                let mut previous = before_offer;
-                for date in dates {
-                    if must_move(date, Some(date) == new_date) {
-                        moved.insert((date, host.cloned()));
-                    }
-                    if date > horizon {
-                        last = last.max(previous);
-                    } else {
-                        previous = previous.max(Some(date));
+                    // Placed anew, a resumed run would hide those made since it began.
+                    if let Some(place) = stored_runs.get(&(host, &part.header.run.id)) {
+                        places.insert((date, Some(host.clone())), *place);
+                    } else if must_move(date, is_new) {
+                        moved.insert((date, Some(host.clone())));
                     }
                 }
-                last_given = last_given.max(previous);
+                Offer::Points(imported) => {
+                    let dates = imported.timelines().into_iter().flatten();
+                    let dates =
+                        dates.filter(|date| must_move(*date, Some(*date) == imported.clock));
+                    moved.extend(dates.map(|date| (date, None)));
+                }
             }
         }
-        let mut place = last.unwrap_or(Timestamp::UNIX_EPOCH);
+        let mut place = end.unwrap_or(Timestamp::UNIX_EPOCH);
+        if moved.last().is_some_and(|(date, _)| *date > horizon) {
+            place = place.max(last_before_future(offers, horizon));
+        }
         for key in moved {
             place = place.saturating_add(TICK).unwrap_or(place);
             places.insert(key, place);
@@ -87,6 +77,34 @@ impl Placement {
             }
         }
     }
+}
+
+fn date_of(part: &Part) -> Timestamp {
+    part.header.sorts_at.unwrap_or(part.header.run.time)
+}
+
+/// The latest real date that comes before a future one, in an earlier offer or the same series.
+fn last_before_future(offers: &[Offer], horizon: Timestamp) -> Timestamp {
+    let (mut found, mut latest) = (Timestamp::MIN, Timestamp::MIN);
+    for offer in offers {
+        let timelines = match offer {
+            Offer::Record(part) => vec![vec![date_of(part)]],
+            Offer::Points(imported) => imported.timelines(),
+        };
+        let before_offer = latest;
+        for dates in timelines {
+            let mut previous = before_offer;
+            for date in dates {
+                if date > horizon {
+                    found = found.max(previous);
+                } else {
+                    previous = previous.max(date);
+                }
+            }
+            latest = latest.max(previous);
+        }
+    }
+    found
 }
 
 /// Each host's run among the offers, or `None` for a host that has several.

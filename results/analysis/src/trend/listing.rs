@@ -200,37 +200,26 @@ impl<'a> Listing<'a> {
         shifts
     }
 
-    /// Oldest first.
+    /// The changes in groups by run and host, oldest first.
     fn groups(&self, with_small: bool) -> Vec<Group<'a>> {
-        let mut by_run: BTreeMap<_, Group> = BTreeMap::new();
+        let mut by_run: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for &(series, trend) in &self.series {
-            for change in trend
-                .changes
-                .iter()
-                .filter(|change| with_small || change.matters)
-            {
-                let (source, host) = (
-                    self.history.source(&series.points[change.index]),
-                    series.key.host.as_str(),
-                );
-                let new = || Group {
-                    source,
-                    host,
-                    changes: Vec::new(),
-                };
-                by_run
-                    .entry((&change.run, host))
-                    .or_insert_with(new)
-                    .changes
-                    .push((series, change));
+            for change in (trend.changes.iter()).filter(|change| with_small || change.matters) {
+                let run = (&change.run, &series.key.host);
+                by_run.entry(run).or_default().push((series, change));
             }
         }
-        let mut groups: Vec<_> = by_run.into_values().collect();
-        groups.iter_mut().for_each(|group| {
-            group
-                .changes
-                .sort_by(|a, b| size(b.1.percent).total_cmp(&size(a.1.percent)))
-        });
+        let mut groups = Vec::new();
+        for ((_, host), mut changes) in by_run {
+            let (series, first) = changes[0];
+            let source = self.history.source(&series.points[first.index]);
+            changes.sort_by(|a, b| size(b.1.percent).total_cmp(&size(a.1.percent)));
+            groups.push(Group {
+                source,
+                host,
+                changes,
+            });
+        }
         groups.sort_by_key(|group| (group.source.position, group.host));
         groups
     }
