@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use benchlab_analysis::gate::{GateRow, Verdict};
+use benchlab_gates::{Gate, GateRow, Verdict};
 use benchlab_measure::supervisor::Interrupt;
-use benchlab_record::{FindingResult, Outcome};
 use benchlab_suite::kinds::kernel::cuda::CudaFile;
 use benchlab_suite::kinds::kernel::shader::{self, Shader};
 
@@ -23,8 +22,8 @@ pub(crate) fn of(path: &str) -> Result<Vec<GateRow>> {
         return of_shader(path);
     }
     Ok(vec![match compile(path)? {
-        Ok(report) => row(path, Outcome::COMPILE_GATE, Verdict::Pass, &report),
-        Err(error) => row(path, Outcome::COMPILE_GATE, Verdict::Fail, &error),
+        Ok(report) => row(path, Gate::Compile, Verdict::Pass, &report),
+        Err(error) => row(path, Gate::Compile, Verdict::Fail, &error),
     }])
 }
 
@@ -35,14 +34,15 @@ fn of_shader(path: &str) -> Result<Vec<GateRow>> {
         .map(|(_, key, value)| (key, value))
         .collect();
     Ok(match shader.inspect(&constants, None) {
-        Err(error) => vec![row(path, shader::VALIDATION, Verdict::Fail, &error)],
+        Err(error) => vec![row(
+            path,
+            Gate::of_finding(shader::VALIDATION),
+            Verdict::Fail,
+            &error,
+        )],
         Ok(report) => Vec::from(report.findings().map(|finding| {
-            let verdict = if finding.result == FindingResult::Held {
-                Verdict::Pass
-            } else {
-                Verdict::Inconclusive
-            };
-            row(path, &finding.name, verdict, &finding.detail)
+            let gate = Gate::of_finding(&finding.name);
+            row(path, gate, finding.result.into(), &finding.detail)
         })),
     })
 }
@@ -77,6 +77,6 @@ fn has_extension(path: &str, wanted: &str) -> bool {
     extension.is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
-fn row(path: &str, gate: &str, verdict: Verdict, detail: &str) -> GateRow {
+fn row(path: &str, gate: Gate, verdict: Verdict, detail: &str) -> GateRow {
     GateRow::new(path, "local", gate, verdict, detail)
 }

@@ -8,10 +8,6 @@ use benchlab_record::{Measurement, Pass, metric};
 
 use crate::plan::Method;
 
-/// The time that an engine takes to load a task.
-pub const CREATION_TIME: &str = "creation-time";
-/// The time of one call.
-pub const RUN_TIME: &str = "run-time";
 /// `verify` spreads its iterations over this many, since some results depend on the process.
 pub(crate) const VERIFY_PROCESSES: u32 = 2;
 
@@ -46,8 +42,8 @@ impl Lifecycle {
     pub fn start_up(self, creation: Duration, first_call: Duration) -> [Measurement; 3] {
         [
             (metric::LATENCY, creation + first_call),
-            (CREATION_TIME, creation),
-            (RUN_TIME, first_call),
+            (metric::CREATION_TIME, creation),
+            (metric::RUN_TIME, first_call),
         ]
         .map(|(name, time)| {
             Measurement::nanoseconds(&self.metric(name), vec![time.as_nanos() as f64])

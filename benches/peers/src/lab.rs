@@ -79,13 +79,14 @@ impl Runner {
         Ok(Self { path })
     }
 
-    /// Takes the targets and options of `benchlab bench`. Nothing is stored.
+    /// Takes the targets and options of `benchlab bench`. Nothing is stored, and a missed budget
+    /// is no error, because a comparison needs the figure either way.
     pub fn measure(&self, arguments: &[&str]) -> Result<Part> {
         let folder = tempfile::tempdir()?;
         let record = folder.path().join("record.jsonl");
         output(
             Command::new(&self.path)
-                .arg("bench")
+                .args(["bench", "--no-budgets"])
                 .args(arguments)
                 .arg("--record")
                 .arg(&record),

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use benchlab_gates::{Gate, Judgement, View};
 use benchlab_measure::description::Description;
 use benchlab_measure::plan::{Method, Plan};
 use benchlab_measure::protocol::WORKER_ARGUMENT;
 use benchlab_measure::supervisor::{self, Interrupt, Interrupted, Roster, host};
 use benchlab_measure::{agent, cache_limit, find_engine, worker};
-use benchlab_record::{Part, Purpose, metric, units};
+use benchlab_record::{Part, Purpose};
 use benchlab_suite::{
     CacheOptions, Catalog, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist,
 };
@@ -21,7 +22,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "benchlab-runner", version, max_term_width = 100)]
 enum Command {
-    /// Measure targets, with no history and no gates
+    /// Measure targets, and apply the gates that need no history
     #[command(
         after_help = "Example: benchlab-runner bench squeezenet --engine cuda --record gpu.jsonl"
     )]
@@ -72,6 +73,15 @@ struct Alone {
     /// This host's name in the record [default: the machine's]
     #[arg(long, value_name = "NAME")]
     host_name: Option<String>,
+    /// Fail on `suspect` and `inconclusive` too
+    #[arg(long)]
+    strict: bool,
+    /// Show every metric and every gate
+    #[arg(long)]
+    details: bool,
+    /// Do not judge budgets. The record keeps them for `benchlab gate`
+    #[arg(long)]
+    no_budgets: bool,
 }
 
 fn main() -> ExitCode {
@@ -156,59 +166,29 @@ impl Alone {
         };
         let ending = carry_out(&plan, roster, &Interrupt::on_signals()?, &mut record)?;
         let part = Part::read(io::BufReader::new(File::open(&path)?))?;
-        let summaries = part.summaries();
-        for summary in &summaries {
-            let times = [metric::LATENCY, metric::DEVICE_TIME]
-                .into_iter()
-                .filter_map(|name| {
-                    summary
-                        .metrics
-                        .get(name)
-                        .map(|time| format!("{name} {}", units::display(time.value, &time.unit)))
-                });
-            let findings = summary
-                .evidence
-                .findings
-                .iter()
-                .map(|finding| finding.detail.clone());
-            let details: Vec<_> = times
-                .chain(summary.reason.clone())
-                .chain(findings)
-                .collect();
-            let _ = writeln!(
-                io::stdout(),
-                "{}  {}  {}",
-                summary.case.id(),
-                summary.status,
-                details.join(", ")
-            );
+        let mut judgement = Judgement::new(vec![part]);
+        if self.no_budgets {
+            (judgement.gates).retain(|row| !matches!(row.gate, Gate::Budget(_)));
         }
-        eprintln!(
-            "wrote {}; `benchlab import` takes it, and `benchlab gate` judges it",
-            path.display()
-        );
-        let answered = |engine: &String| {
-            summaries
-                .iter()
-                .any(|summary| summary.case.engine == *engine && summary.status.has_answer())
+        if ending != ExitCode::SUCCESS {
+            judgement.problems.push("the run was interrupted".into());
+        }
+        let view = View {
+            strict: self.strict,
+            details: self.details,
         };
-        let is_broken = |finding: &benchlab_record::Finding| {
-            finding.result == benchlab_record::FindingResult::Broken
-        };
-        let has_failed = summaries.iter().any(|summary| {
-            summary.status.is_failure() || summary.evidence.findings.iter().any(is_broken)
-        });
-        Ok(
-            if has_failed || !plan.run.selection.engines.iter().all(answered) {
-                ExitCode::FAILURE
-            } else {
-                ending
-            },
-        )
+        let table = judgement.table(view, &[]).terminal();
+        let _ = writeln!(io::stdout(), "{}", table.trim_end());
+        eprintln!("wrote {}; `benchlab import` takes it", path.display());
+        Ok(if judgement.passed(self.strict) {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 
     fn prepare(
-        self,
+        &self,
         purpose: Purpose,
         method: Result<Method>,
         roster: &Roster,
@@ -221,9 +201,10 @@ impl Alone {
             Some(host::memory_bytes()),
         )?;
         ensure_engines_exist(&plan, &[], &Description::of(&roster.engines).engine_names())?;
-        plan.host = self.host_name;
+        plan.host.clone_from(&self.host_name);
         let path = self
             .record
+            .clone()
             .unwrap_or_else(|| format!("benchlab-{}.jsonl", plan.run.id).into());
         let record =
             File::create_new(&path).with_context(|| format!("cannot make {}", path.display()))?;

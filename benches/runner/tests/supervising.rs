@@ -97,19 +97,19 @@ fn hosts_that_share_a_cache_folder_keep_their_engine_caches_apart() {
 fn an_endless_reference_gets_the_deadline_of_a_call() {
     let deadlines = "timeout = '1 s'\nload-timeout = '1440 min'\n";
     let bench = Bench::new(&format!("{KERNEL}{deadlines}{OUTPUT}"));
-    bench.assert_says("idle", &[], "w@scripted-idle  ");
+    bench.assert_says("idle", &[], "of 1 case.");
 }
 
 #[test]
 fn a_broken_source_is_never_the_reference() {
     let bench = Bench::new(&format!("{KERNEL}timeout = '1440 min'\n{OUTPUT}"));
     bench.write("k.wgsl", "fn (");
-    bench.assert_says("idle", &[], "w@scripted-idle  ");
+    bench.assert_says("idle", &[], "of 1 case.");
 }
 
 #[test]
 fn integers_that_a_kernel_leaves_out_do_not_agree_with_themselves() {
     let bench = Bench::new(&format!("{KERNEL}timeout = '1 s'\n{OUTPUT}"));
-    let words = "wrong  8 of 8 elements of output `y` were never written";
+    let words = "wrong: 8 of 8 elements of output `y` were never written";
     bench.assert_says("idle", &[], words);
 }

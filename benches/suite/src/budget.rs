@@ -2,35 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 use benchlab_measure::plan::EngineBudget;
-use benchlab_measure::{lifecycle, stream, telemetry};
+use benchlab_record::metric::Unit;
 use benchlab_record::units::{self, Quantity};
-use benchlab_record::{Axes, AxisValue, Budget, DeviceKind, Limit, metric};
+use benchlab_record::{Axes, AxisValue, Budget, DeviceKind, Limit, Metric};
 use serde::Deserialize;
 
 use crate::condition::Condition;
 use crate::{Workload, spelling};
 
-/// Metrics whose unit is known before anything runs, by the part of the name before any dot.
-const UNITS: [(&str, &str); 13] = [
-    (metric::LATENCY, units::NANOSECONDS),
-    (metric::DEVICE_TIME, units::NANOSECONDS),
-    (metric::TIME_TO_FIRST_TOKEN, units::NANOSECONDS),
-    (stream::TIME_BETWEEN_TOKENS, units::NANOSECONDS),
-    (lifecycle::CREATION_TIME, units::NANOSECONDS),
-    (lifecycle::RUN_TIME, units::NANOSECONDS),
-    (metric::PEAK_MEMORY, units::BYTES),
-    (metric::BUFFER_MEMORY, units::BYTES),
-    (telemetry::DEVICE_MEMORY, units::BYTES),
-    (telemetry::MEMORY_BEFORE, units::BYTES),
-    (telemetry::MEMORY_AFTER, units::BYTES),
-    (telemetry::POWER, "W"),
-    (telemetry::ENERGY, "J"),
-];
-const RATES: [&str; 3] = [
-    metric::THROUGHPUT,
-    metric::TOKENS_PER_SECOND,
-    stream::PROMPT_TOKENS_PER_SECOND,
-];
 /// What rates count. With a prefix, as in `kstates/s`, the number would be misread.
 const NOUNS: [&str; 5] = ["states", "inferences", "items", "tokens", "requests"];
 
@@ -105,8 +84,8 @@ fn stored_value(metric: &str, limit: &AxisValue) -> Result<f64> {
     let Quantity { value, unit } =
         Quantity::parse(&limit.to_string()).map_err(anyhow::Error::msg)?;
     let family = metric.split('.').next().unwrap_or(metric);
-    match UNITS.iter().find(|(name, _)| *name == family) {
-        Some(&(_, wanted)) if unit != wanted => {
+    match Metric::named(family).map(Metric::unit) {
+        Some(Unit::Scaled(wanted)) if unit != wanted => {
             let example = match wanted {
                 units::BYTES => "32 MB".into(),
                 units::NANOSECONDS => "2 ms".into(),
@@ -116,7 +95,7 @@ fn stored_value(metric: &str, limit: &AxisValue) -> Result<f64> {
                 "the limit `{limit}` does not fit `{metric}`; give it a unit, as in \"{example}\""
             )
         }
-        None if RATES.contains(&family) => {
+        Some(Unit::Rate(_)) => {
             let noun = unit.strip_suffix("/s").unwrap_or("?");
             let is_plain_noun = noun.is_empty()
                 || (noun.len() > 2 && noun.bytes().all(|letter| letter.is_ascii_lowercase()));
@@ -127,7 +106,7 @@ fn stored_value(metric: &str, limit: &AxisValue) -> Result<f64> {
             );
         }
         None => {
-            let known = UNITS.iter().map(|(name, _)| *name).chain(RATES);
+            let known = Metric::ALL.iter().map(|metric| metric.name());
             // Engines report metrics of their own, so only a near miss is surely a mistake.
             if known
                 .clone()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 
 use crate::gate::{GateRow, Judgement, Verdict};
-use crate::history::{AcceptedLevel, Action, History, Mark, RetiredCase, Selector, Series};
+use crate::history::{Action, History, Mark, RetiredCase, Selector, Series};
 use crate::settings::Settings;
 use crate::trend;
 
@@ -39,8 +39,7 @@ pub fn accept_changes(history: &History, settings: &Settings, ids: &[String]) ->
         let Some((series, change)) = changes.find(|(_, change)| change.id == *id) else {
             bail!("no change has the id `{id}`; `benchlab trend` lists them");
         };
-        levels.push(AcceptedLevel::new(
-            &series.key,
+        levels.push(series.key.level(
             history.source(&series.points[change.index]).position,
             change.after,
         ));

@@ -1,19 +1,9 @@
 //! The `[history]` table of `benchlab.toml`.
 
-use benchlab_record::{Direction, metric};
+use benchlab_record::{Direction, Metric};
 use serde::Deserialize;
 
 use crate::history::{Pattern, Selector, SeriesKey};
-
-/// Measured in every replicate, and restating no other metric. The rest are only recorded:
-/// one process or a tail percentile is too noisy to leave a gate on.
-const GATED_METRICS: [&str; 5] = [
-    metric::LATENCY,
-    metric::DEVICE_TIME,
-    metric::BUFFER_MEMORY,
-    metric::TIME_TO_FIRST_TOKEN,
-    metric::TOKENS_PER_SECOND,
-];
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -59,7 +49,8 @@ pub struct Policy {
 
 impl Settings {
     pub fn policy(&self, key: &SeriesKey) -> Policy {
-        let is_usual = GATED_METRICS.contains(&key.metric.as_str()) && !self.is_probe(key);
+        let is_usual =
+            Metric::named(&key.metric).is_some_and(Metric::is_gated) && !self.is_probe(key);
         let mut policy = Policy {
             gated: key.case.is_none() || is_usual,
             direction: key.direction,

@@ -1,10 +1,12 @@
 //! The versioned record of a run, and the medians and intervals that summarise it.
 
 mod case;
+mod case_id;
 mod header;
 pub mod metric;
 pub mod model_path;
 mod part;
+mod position;
 pub mod privacy;
 pub mod ratio;
 mod replicate;
@@ -18,9 +20,11 @@ pub mod units;
 pub mod words;
 
 pub use case::{Amount, Axes, AxisValue, Budget, Case, Checked, Device, DeviceKind, Limit};
+pub use case_id::CaseId;
 pub use header::{EngineReport, Header, Host, Project, Purpose, Run, Runner, Selection};
-pub use metric::{Direction, Measurement, Stop};
+pub use metric::{Direction, Measurement, Metric, Stop};
 pub use part::{Line, Part, ReadError};
+pub use position::Position;
 pub use replicate::{
     Allowance, Evidence, Finding, FindingResult, Mismatch, Outcome, Pass, Replicate, Status, Step,
 };

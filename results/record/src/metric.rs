@@ -1,26 +1,90 @@
-//! The raw samples of one metric, and the names of those that the lab measures.
+//! The raw samples of one metric, and the table of those that the lab measures.
 
 use serde::{Deserialize, Serialize};
 
 use crate::units;
 
-/// One warm call, from inputs in host memory to outputs in host memory.
-pub const LATENCY: &str = "latency";
-/// From loading to the first answer, with empty caches.
+/// Gives each row a variant of [`Metric`], and a constant for its name, by which records key it.
+macro_rules! metrics {
+    ($($(#[$doc:meta])* $variant:ident, $constant:ident = $name:literal, $unit:expr, $direction:ident;)*) => {
+        /// A metric of the lab's own. Engines, scenarios and other tools may add any others.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Metric {
+            $($(#[$doc])* $variant,)*
+        }
+
+        $($(#[$doc])* pub const $constant: &str = $name;)*
+
+        impl Metric {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            fn row(self) -> (&'static str, Unit, Direction) {
+                match self {
+                    $(Self::$variant => ($name, $unit, Direction::$direction),)*
+                }
+            }
+        }
+    };
+}
+
+metrics! {
+    /// The time of one warm call, from inputs in host memory to outputs in host memory.
+    Latency, LATENCY = "latency", TIME, LowerIsBetter;
+    /// The time by the device's own clock, with inputs resident.
+    DeviceTime, DEVICE_TIME = "device-time", TIME, LowerIsBetter;
+    /// The time that an engine takes to load a task.
+    CreationTime, CREATION_TIME = "creation-time", TIME, LowerIsBetter;
+    /// The time of one call, without the loading.
+    RunTime, RUN_TIME = "run-time", TIME, LowerIsBetter;
+    /// The items done in a second, host to host. It restates the latency.
+    Throughput, THROUGHPUT = "throughput", Unit::Rate("items"), HigherIsBetter;
+
+    TimeToFirstToken, TIME_TO_FIRST_TOKEN = "time-to-first-token", TIME, LowerIsBetter;
+    TimeBetweenTokens, TIME_BETWEEN_TOKENS = "time-between-tokens", TIME, LowerIsBetter;
+    TokensPerSecond, TOKENS_PER_SECOND = "tokens-per-second", Unit::Rate("tokens"), HigherIsBetter;
+    /// The prompt's tokens over the time to the first token.
+    PromptTokensPerSecond, PROMPT_TOKENS_PER_SECOND = "prompt-tokens-per-second", Unit::Rate("tokens"), HigherIsBetter;
+    /// The tokens that the lab counted, whatever the engine says.
+    OutputTokens, OUTPUT_TOKENS = "output-tokens", Unit::Plain("tokens"), Neither;
+
+    PeakMemory, PEAK_MEMORY = "peak-memory", SIZE, LowerIsBetter;
+    /// The resident memory before the task is loaded, or in a scenario before a call.
+    MemoryBefore, MEMORY_BEFORE = "memory-before", SIZE, LowerIsBetter;
+    MemoryAfter, MEMORY_AFTER = "memory-after", SIZE, LowerIsBetter;
+    /// The buffers that the engine really allocated.
+    BufferMemory, BUFFER_MEMORY = "buffer-memory", SIZE, LowerIsBetter;
+    /// The most that the process held on its GPU, the context included.
+    DeviceMemory, DEVICE_MEMORY = "device-memory", SIZE, LowerIsBetter;
+    /// The nodes of a graph that work on its data and ran on another device than the case's.
+    NodesElsewhere, NODES_ELSEWHERE = "nodes-elsewhere", Unit::Plain("nodes"), LowerIsBetter;
+
+    /// The power of the whole board, its idle draw included.
+    Power, POWER = "power", Unit::Scaled("W"), Neither;
+    Energy, ENERGY = "energy-per-call", Unit::Scaled("J"), LowerIsBetter;
+    Utilisation, UTILISATION = "utilisation", Unit::Plain("%"), Neither;
+    CoreClock, CORE_CLOCK = "core-clock", Unit::Plain("MHz"), Neither;
+    MemoryClock, MEMORY_CLOCK = "memory-clock", Unit::Plain("MHz"), Neither;
+    Temperature, TEMPERATURE = "temperature", Unit::Plain("°C"), Neither;
+}
+
+/// The time from loading to the first answer, with empty caches.
 pub const LATENCY_FIRST_USE: &str = "latency.first-use";
-/// From loading to the first answer, in a new process with filled caches.
+/// The time from loading to the first answer, in a new process with filled caches.
 pub const LATENCY_COLD: &str = "latency.cold";
-/// The device's own clock, with inputs resident.
-pub const DEVICE_TIME: &str = "device-time";
-/// Items a second, host to host. It restates the latency.
-pub const THROUGHPUT: &str = "throughput";
-pub const PEAK_MEMORY: &str = "peak-memory";
-/// The buffers that the engine really allocated.
-pub const BUFFER_MEMORY: &str = "buffer-memory";
-/// The nodes of a graph that work on its data and ran on another device than the case's.
-pub const NODES_ELSEWHERE: &str = "nodes-elsewhere";
-pub const TIME_TO_FIRST_TOKEN: &str = "time-to-first-token";
-pub const TOKENS_PER_SECOND: &str = "tokens-per-second";
+
+const TIME: Unit = Unit::Scaled(units::NANOSECONDS);
+const SIZE: Unit = Unit::Scaled(units::BYTES);
+
+/// The unit in which a metric is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// A bare number could mean several things, so a budget must give its unit.
+    Scaled(&'static str),
+    /// A bare number is clear.
+    Plain(&'static str),
+    /// So many of this noun a second. A workload may name its own items.
+    Rate(&'static str),
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
@@ -54,6 +118,42 @@ pub enum Stop {
     SampleLimit,
     /// It went on until a percentile with a budget was known, or was clearly over the budget.
     Percentile,
+}
+
+impl Metric {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|one| one.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.row().0
+    }
+
+    pub fn unit(self) -> Unit {
+        self.row().1
+    }
+
+    /// Whether the history judges it unless told otherwise. These are measured in every replicate
+    /// and restate no other metric. One process or a tail percentile is too noisy for a gate.
+    pub fn is_gated(self) -> bool {
+        use Metric::*;
+        matches!(
+            self,
+            Latency | DeviceTime | BufferMemory | TimeToFirstToken | TokensPerSecond
+        )
+    }
+
+    /// Gives the samples this metric's name, unit and direction.
+    pub fn measured(self, samples: Vec<f64>) -> Measurement {
+        match self.row() {
+            (name, Unit::Rate(noun), direction) => {
+                Measurement::new(name, &format!("{noun}/s"), direction, samples)
+            }
+            (name, Unit::Scaled(unit) | Unit::Plain(unit), direction) => {
+                Measurement::new(name, unit, direction, samples)
+            }
+        }
+    }
 }
 
 impl Measurement {

@@ -147,6 +147,8 @@ pub struct Finding {
 pub enum FindingResult {
     Held,
     NotMade,
+    /// The check found something that stops nothing here, but is no pass either.
+    Doubtful,
     Broken,
 }
 
@@ -166,9 +168,6 @@ pub struct Mismatch {
 }
 
 impl Outcome {
-    /// The gate that a CUDA kernel passes by compiling, where no device can run it.
-    pub const COMPILE_GATE: &str = "compile";
-
     pub fn status(&self) -> Status {
         match self {
             Self::Measured { .. } => Status::Measured,

@@ -1,13 +1,13 @@
 //! The `verify` command: right answers, determinism and shader checks, with no timing.
 
 use anyhow::{Result, anyhow};
-use benchlab_analysis::gate::judge;
+use benchlab_gates::Judgement;
 use benchlab_record::Purpose;
 use benchlab_suite::VerifyOptions;
 
 use crate::build_command::BuildArgs;
 use crate::exit::{BlameInput, Ending};
-use crate::history::{self, VerdictArgs};
+use crate::history::VerdictArgs;
 use crate::hosts::Host;
 use crate::planning::{CaseArgs, ensure_runnable};
 use crate::project::Project;
@@ -35,7 +35,6 @@ pub(crate) struct Args {
 
 pub(crate) fn run(mut args: Args) -> Result<Ending> {
     let project = Project::find()?;
-    let settings = history::settings(&project)?;
     let method = args.repeats.method().bad_input()?;
     let hosts = args.selection.hosts(&project)?;
     args.build.run(&project)?;
@@ -67,7 +66,7 @@ pub(crate) fn run(mut args: Args) -> Result<Ending> {
         let work: Vec<_> = hosts.iter().map(|host| (host, plan.clone())).collect();
         parts.extend(lab.run(&work, None)?.into_iter().map(|share| share.part));
     }
-    let mut judgement = judge(&parts, None, &settings);
+    let mut judgement = Judgement::new(parts);
     judgement.gates.extend(source_gates.into_iter().flatten());
     judgement.options = typed_options::of_judging();
     args.verdict.print(&judgement)

@@ -8,10 +8,9 @@ mod stored;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use benchlab_analysis::document::{Cell, Document};
-use benchlab_analysis::gate::{CaseRow, GateRow, Judgement, Verdict};
 use benchlab_analysis::store::Store;
-use benchlab_analysis::text;
+use benchlab_gates::document::{Cell, Document};
+use benchlab_gates::{Gate, GateRow, Judgement, Verdict, View, text};
 use benchlab_record::ratio::{Ratio, geometric_mean};
 use benchlab_record::{Case, CaseSummary, Part, metric, units};
 use serde::Serialize;
@@ -23,8 +22,6 @@ pub(crate) use stored::compare_runs;
 use crate::exit::Ending;
 use crate::history::{self, StoreArgs, VerdictArgs};
 use crate::planning::CaseArgs;
-
-const GATE: &str = "compare";
 
 /// What `compare` and `bisect` share.
 #[derive(clap::Args)]
@@ -188,66 +185,32 @@ impl Comparison {
         };
         history::print(
             view.format,
-            || self.document(&judgement, mean, passed),
+            || self.document(&judgement, mean, view.view()),
             json,
         )?;
         Ok(Ending::passed_if(passed))
     }
 
     fn judgement(&self) -> Judgement {
-        let parts: Vec<_> = self.parts.iter().flatten().cloned().collect();
-        let case_rows = |part: &Part| -> Vec<_> {
-            part.summaries()
-                .iter()
-                .map(|summary| CaseRow::new(&part.header.host.name, summary))
-                .collect()
+        let mut judgement = Judgement::of_sides(self.parts.clone());
+        let gate = |row: &Row| {
+            GateRow::new(
+                row.id(),
+                &row.host,
+                Gate::Compare,
+                row.verdict,
+                row.change(),
+            )
         };
-        let cases: Vec<_> = parts.iter().flat_map(case_rows).collect();
-        let mut gates: Vec<_> = self
-            .rows
-            .iter()
-            .map(|row| GateRow::new(row.id(), &row.host, GATE, row.verdict, row.change()))
-            .collect();
-        let compared = || self.rows.iter().filter(|row| row.ratio.is_some());
-        let problems = Vec::from_iter(
-            compared()
-                .next()
-                .is_none()
-                .then(|| "no case has a number on both sides".to_owned()),
-        );
-        if let Some(header) = parts.last().map(|part| &part.header) {
-            let is_missing = |engine: &&String| {
-                !cases
-                    .iter()
-                    .any(|case| case.engine == **engine && case.status.has_answer())
-            };
-            let named = header
-                .run
-                .selection
-                .engines
-                .iter()
-                .chain(&header.host.required)
-                .filter(is_missing);
-            gates.extend(named.map(|engine| {
-                GateRow::new(
-                    "",
-                    &header.host.name,
-                    "engine",
-                    Verdict::Fail,
-                    format!("{engine} measured nothing"),
-                )
-            }));
+        judgement.gates.splice(..0, self.rows.iter().map(gate));
+        if self.rows.iter().all(|row| row.ratio.is_none()) {
+            let problem = "no case has a number on both sides";
+            judgement.problems.push(problem.to_owned());
         }
-        Judgement {
-            parts,
-            cases,
-            gates,
-            problems,
-            ..Judgement::default()
-        }
+        judgement
     }
 
-    fn document(&self, judgement: &Judgement, mean: Option<f64>, passed: bool) -> Document {
+    fn document(&self, judgement: &Judgement, mean: Option<f64>, view: View) -> Document {
         let mut document = Document::default();
         let [first, second] = &self.labels;
         document.heading(format!("Latency of B, {second}, against A, {first}"));
@@ -278,26 +241,11 @@ impl Comparison {
         if let (Some(mean), 2..) = (mean, self.rows.len()) {
             document.item("geometric mean", text::percent((mean - 1.0) * 100.0));
         }
-        for case in judgement
-            .cases
-            .iter()
-            .filter(|case| case.status.is_failure())
-        {
-            document.item(
-                case.status.to_string(),
-                format!(
-                    "{}: {}",
-                    case.id,
-                    case.reason.as_deref().unwrap_or_default()
-                ),
-            );
-        }
         for (_, engine, reason) in judgement.unavailable_engines() {
             document.item(format!("{engine} unavailable"), reason);
         }
-        for gate in judgement.gates.iter().filter(|gate| gate.gate != GATE) {
-            document.item(gate.verdict.cell(), &gate.detail);
-        }
+        document.append(judgement.listed_gates(view));
+        document.gap();
         judgement
             .problems
             .iter()
@@ -311,6 +259,7 @@ impl Comparison {
             "{} compared, {doubtful} undecided",
             text::count(self.rows.len(), "case")
         );
+        let passed = judgement.passed(view.strict);
         document.item(
             if passed { Verdict::Pass } else { Verdict::Fail }.cell(),
             summary,

@@ -3,14 +3,14 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use benchlab_analysis::gate::Verdict;
+use benchlab_gates::Verdict;
+use benchlab_gates::comparison::{self, LOOKS, RISK_PER_LOOK};
 use benchlab_measure::plan::Plan;
 use benchlab_record::ratio::Ratio;
 use benchlab_record::{Case, Part, statistics};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::rule::{LOOKS, RISK_PER_LOOK};
 use super::{Comparison, Row, RuleArgs, latency, match_cases};
 use crate::hosts::Host;
 use crate::output::{printable, say};
@@ -113,9 +113,9 @@ impl Bench<'_> {
             row.values = [first, second].map(|times| statistics::median(&times));
             row.replicates = pairs.len();
             row.ratio = Ratio::paired(&pairs, RISK_PER_LOOK);
-            row.verdict = row
-                .ratio
-                .map_or(Verdict::Inconclusive, |ratio| self.rule.verdict(ratio));
+            row.verdict = row.ratio.map_or(Verdict::Inconclusive, |ratio| {
+                comparison::verdict(ratio, self.rule.least_change)
+            });
             if is_last || !matches!(row.verdict, Verdict::Suspect | Verdict::Inconclusive) {
                 return Ok(());
             }

@@ -3,11 +3,11 @@
 use anyhow::{Result, anyhow};
 use benchlab_analysis::history::Filter;
 use benchlab_analysis::store::{Depth, Store};
+use benchlab_gates::comparison::{self, RISK};
 use benchlab_record::ratio::Ratio;
 use benchlab_record::{CaseSummary, Part, Purpose, metric};
 use benchlab_suite::PlanOptions;
 
-use super::rule::RISK;
 use super::{Comparison, Row, RuleArgs, match_cases};
 use crate::exit::BlameInput;
 use crate::history::blame_unknown_run;
@@ -41,7 +41,7 @@ pub(crate) fn compare_runs(
         keep_selected(&mut parts, selection);
         Ok(parts)
     };
-    let parts = [load(ids[0])?, load(ids[1])?];
+    let mut parts = [load(ids[0])?, load(ids[1])?];
     let has_one_host_each = parts.iter().all(|parts| parts.len() == 1);
     let mut rows = Vec::new();
     for (first, second) in parts[0]
@@ -58,6 +58,10 @@ pub(crate) fn compare_runs(
             rows.extend(shared.filter_map(|pair| judged(pair, host, rule)));
         }
     }
+    // A host with none of the selected cases was not asked to measure anything.
+    for side in &mut parts {
+        side.retain(|part| !part.cases.is_empty());
+    }
     Ok(Comparison {
         labels: ids.map(|id| format!("run:{id}")),
         parts,
@@ -70,7 +74,7 @@ fn judged(pair: [Option<&CaseSummary<'_>>; 2], host: &str, rule: RuleArgs) -> Op
     if let [Some(first), Some(second)] = pair.map(|summary| summary?.metrics.get(metric::LATENCY)) {
         let ratio = Ratio::unpaired(&first.replicates, &second.replicates, RISK)?;
         row.replicates = first.replicates.len().min(second.replicates.len());
-        (row.ratio, row.verdict) = (Some(ratio), rule.verdict(ratio));
+        (row.ratio, row.verdict) = (Some(ratio), comparison::verdict(ratio, rule.least_change));
     }
     Some(row)
 }
@@ -95,6 +99,8 @@ fn keep_selected(parts: &mut Vec<Part>, selection: &CaseArgs) {
             .selection
             .engines
             .clone_from(&wanted.engines);
-        part.header.host.required.clear();
+        part.header.interrupted = false;
+        let is_compared = |engine: &String| part.cases.iter().any(|case| case.engine == *engine);
+        part.header.host.required.retain(is_compared);
     }
 }

@@ -203,7 +203,7 @@ fn a_runner_alone_writes_a_record_that_imports() {
         .env("BENCHLAB_LOCKS", sandbox.beside("locks"));
     assert_mentions(
         &Ran::from(alone.output().unwrap()).expect(0).stdout,
-        &["linucb/batch=2048@cpu", "measured"],
+        &["linucb/batch=2048", "PASS. Results for 1 of 1 case."],
     );
     Ran::from(alone.output().unwrap()).expect(2);
 

@@ -10,6 +10,7 @@ mod cuda_files;
 mod faults;
 mod input;
 mod kernels;
+mod one_judge;
 mod projects;
 mod shaders;
 mod stopping;

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, bail, ensure};
 use benchlab_datasets::hash;
 use benchlab_engine::{Device, Engine, Instance, Task, Tensor};
 use benchlab_record::Measurement;
+use benchlab_record::metric::{CREATION_TIME, RUN_TIME};
 use tempfile::TempDir;
 
 use super::{Slot, time};
-use crate::lifecycle::{CREATION_TIME, RUN_TIME};
 use crate::sampler::HostClock;
 use crate::stream::{self, Timeline};
 use crate::telemetry::{MEMORY_AFTER, MEMORY_BEFORE, process_memory};

@@ -7,17 +7,11 @@ use std::time::{Duration, Instant};
 
 use benchlab_engine::Instance;
 use benchlab_engine::stream::{Counter, INPUT_TOKENS};
-use benchlab_record::metric::{TIME_TO_FIRST_TOKEN, TOKENS_PER_SECOND};
+pub use benchlab_record::metric::TIME_BETWEEN_TOKENS;
 use benchlab_record::statistics::percentile;
-use benchlab_record::{Direction, Measurement};
+use benchlab_record::{Direction, Measurement, Metric};
 
 pub use timeline::Timeline;
-
-/// The prompt's tokens over the time to the first token.
-pub const PROMPT_TOKENS_PER_SECOND: &str = "prompt-tokens-per-second";
-pub const TIME_BETWEEN_TOKENS: &str = "time-between-tokens";
-/// As the lab counted them, whatever the engine says.
-pub const OUTPUT_TOKENS: &str = "output-tokens";
 
 pub(crate) const PERCENTILES: [(&str, f64); 3] = [("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999)];
 const EXPECTED_CHUNKS: usize = 1024;
@@ -63,8 +57,6 @@ pub fn measurements(observations: &[Observation]) -> Vec<Measurement> {
     let each = |sample: fn(&Observation) -> Option<f64>| -> Vec<f64> {
         observations.iter().filter_map(sample).collect()
     };
-    let rate =
-        |name, samples| Measurement::new(name, "tokens/s", Direction::HigherIsBetter, samples);
     let first = each(|seen| Some(seen.timeline.time_to_first_token()?.as_nanos() as f64));
     let tokens = each(|seen| Some(seen.timeline.output_tokens() as f64));
     let timelines = observations.iter().map(|seen| &seen.timeline);
@@ -75,21 +67,13 @@ pub fn measurements(observations: &[Observation]) -> Vec<Measurement> {
     });
 
     let mut measurements = vec![
-        Measurement::nanoseconds(TIME_TO_FIRST_TOKEN, first),
-        rate(
-            TOKENS_PER_SECOND,
-            each(|seen| seen.timeline.tokens_per_second()),
-        ),
-        rate(PROMPT_TOKENS_PER_SECOND, each(Observation::prompt_rate)),
-        Measurement::nanoseconds(TIME_BETWEEN_TOKENS, gaps),
+        Metric::TimeToFirstToken.measured(first),
+        Metric::TokensPerSecond.measured(each(|seen| seen.timeline.tokens_per_second())),
+        Metric::PromptTokensPerSecond.measured(each(Observation::prompt_rate)),
+        Metric::TimeBetweenTokens.measured(gaps),
     ];
     measurements.extend(tails);
-    measurements.push(Measurement::new(
-        OUTPUT_TOKENS,
-        "tokens",
-        Direction::Neither,
-        tokens,
-    ));
+    measurements.push(Metric::OutputTokens.measured(tokens));
     measurements.retain(|measurement| !measurement.samples.is_empty());
     measurements.extend(counted(observations));
     measurements
@@ -123,6 +107,8 @@ fn counted(observations: &[Observation]) -> Vec<Measurement> {
 
 #[cfg(test)]
 mod tests {
+    use benchlab_record::metric::*;
+
     use benchlab_engine::stream::{Chunk, DECODING_TIME};
 
     use super::*;

@@ -5,15 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use benchlab_engine::Result;
-use benchlab_record::{Direction, Evidence, Measurement};
+pub use benchlab_record::metric::{ENERGY, POWER};
+use benchlab_record::{Evidence, Measurement, Metric};
 
 use super::gpu::{Gauge, Gpu, Reading};
 use super::poller::Poller;
 use super::sharing;
-
-/// Of the whole board, its idle draw included.
-pub const POWER: &str = "power";
-pub const ENERGY: &str = "energy-per-call";
 
 /// Holds about ten moves of the energy counter, and the longest period over which NVML averages.
 pub(super) const WINDOW: Duration = Duration::from_secs(1);
@@ -22,12 +19,12 @@ pub(super) const WINDOW: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_millis(5);
 const FEWEST_MOVES: usize = 4;
 
-const GAUGES: [(Gauge, &str, &str); 5] = [
-    (Gauge::Watts, POWER, "W"),
-    (Gauge::BusyPercent, "utilisation", "%"),
-    (Gauge::CoreMegahertz, "core-clock", "MHz"),
-    (Gauge::MemoryMegahertz, "memory-clock", "MHz"),
-    (Gauge::Celsius, "temperature", "°C"),
+const GAUGES: [(Gauge, Metric); 5] = [
+    (Gauge::Watts, Metric::Power),
+    (Gauge::BusyPercent, Metric::Utilisation),
+    (Gauge::CoreMegahertz, Metric::CoreClock),
+    (Gauge::MemoryMegahertz, Metric::MemoryClock),
+    (Gauge::Celsius, Metric::Temperature),
 ];
 
 /// `used_before` is the GPU's memory in use before this process opened it.
@@ -46,7 +43,7 @@ pub(super) fn measure(
     });
     let gauges = Poller::start(window / 10, move || {
         (
-            GAUGES.map(|(gauge, ..)| gauged.gauge(gauge)),
+            GAUGES.map(|(gauge, _)| gauged.gauge(gauge)),
             gauged.throttling(),
         )
     });
@@ -75,14 +72,7 @@ pub(super) fn measure(
         .into_iter()
         .collect::<Reading<Vec<_>>>()
         .and_then(|counter| mean_watts(&counter));
-    let energy = |watts| {
-        Measurement::new(
-            ENERGY,
-            "J",
-            Direction::LowerIsBetter,
-            vec![watts * call_seconds],
-        )
-    };
+    let energy = |watts| Metric::Energy.measured(vec![watts * call_seconds]);
     let energy = match neighbours.may_compute {
         true => Err("another process is on the GPU, and the counter includes its energy".into()),
         false => watts.clone().map(energy),
@@ -90,7 +80,7 @@ pub(super) fn measure(
     let mut readings = vec![(ENERGY, energy)];
     // Power and utilisation are running averages, so the early readings still hold idle time.
     let late = &gauges[gauges.len() * 2 / 3..];
-    for (index, (gauge, name, unit)) in GAUGES.into_iter().enumerate() {
+    for (index, (gauge, metric)) in GAUGES.into_iter().enumerate() {
         let samples = match (gauge, &watts) {
             (Gauge::Watts, &Ok(watts)) => Ok(vec![watts]),
             _ => late
@@ -99,8 +89,8 @@ pub(super) fn measure(
                 .collect(),
         };
         readings.push((
-            name,
-            samples.map(|samples| Measurement::new(name, unit, Direction::Neither, samples)),
+            metric.name(),
+            samples.map(|samples| metric.measured(samples)),
         ));
     }
     Ok(readings)

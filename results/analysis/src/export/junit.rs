@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use benchlab_gates::Gate;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
@@ -13,7 +14,7 @@ use crate::text;
 const STORE: &str = "store";
 
 pub(super) fn write(judgement: &Judgement, strict: bool) -> io::Result<Vec<u8>> {
-    let problem = |problem| GateRow::new("history", STORE, "readable", Verdict::Fail, problem);
+    let problem = |problem| GateRow::new("history", STORE, Gate::Readable, Verdict::Fail, problem);
     let problems: Vec<_> = judgement.problems.iter().map(problem).collect();
     let all: Vec<_> = judgement.gates.iter().chain(&problems).collect();
     let mut by_host: BTreeMap<&str, Vec<&GateRow>> = BTreeMap::new();

@@ -2,12 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use benchlab_gates::{CaseRow, Gate, Judgement, is_path};
 use benchlab_record::{Part, Selection};
 
 use super::history_gate::HistoryGate;
-use super::presence::PRESENCE;
-use super::repeat::is_path;
-use super::{CaseRow, Judgement};
+use super::judge_against;
 use crate::history::{History, Position, Source};
 use crate::text;
 
@@ -38,66 +37,65 @@ pub(super) fn runs<'a>(
         .collect()
 }
 
-impl Judgement {
-    /// Adds what one earlier run on one host says of the cases that have no verdict yet. Its
-    /// gates on a whole engine or host are left out: they judge a request that is over.
-    pub(super) fn add_earlier(
-        &mut self,
-        parts: Vec<Part>,
-        newest: &Source,
-        gate: &HistoryGate,
-        is_named: bool,
-    ) {
-        let Some(first) = parts.first() else { return };
-        let (header, position) = (first.header.clone(), Position::of_part(first));
-        let (host, history) = (&header.host.name, gate.history);
-        let name = |case: &CaseRow| history.marks.joined_name(&case.benchmark, &case.host);
-        let names: HashSet<_> = self.cases.iter().map(name).collect();
-        let ids: HashSet<_> = (self.gates.iter().map(|row| (&row.host, &row.case)))
-            .chain(self.cases.iter().map(|case| (&case.host, &case.id)))
-            .filter(|(on, _)| *on == host)
-            .map(|(_, id)| id.clone())
-            .collect();
-        let is_trial = !is_named && is_ad_hoc(&header.run.selection);
+/// Adds what one earlier run on one host says of the cases that have no verdict yet. Its
+/// gates on a whole engine or host are left out: they judge a request that is over.
+pub(super) fn add_earlier(
+    judgement: &mut Judgement,
+    parts: Vec<Part>,
+    newest: &Source,
+    gate: &HistoryGate,
+    is_named: bool,
+) {
+    let Some(first) = parts.first() else { return };
+    let (header, position) = (first.header.clone(), Position::of_part(first));
+    let (host, history) = (&header.host.name, gate.history);
+    let name = |case: &CaseRow| history.marks.joined_name(&case.benchmark, &case.host);
+    let names: HashSet<_> = judgement.cases.iter().map(name).collect();
+    let ids: HashSet<_> = (judgement.gates.iter().map(|row| (&row.host, &row.case)))
+        .chain(judgement.cases.iter().map(|case| (&case.host, &case.id)))
+        .filter(|(on, _)| *on == host)
+        .map(|(_, id)| id.clone())
+        .collect();
+    let is_trial = !is_named && is_ad_hoc(&header.run.selection);
 
-        let mut earlier = Self::of_parts(parts, Some(gate));
-        let is_open = |case: &CaseRow| !ids.contains(&case.id) && !names.contains(&name(case));
-        let settled: HashSet<_> = (earlier.cases.iter())
-            .filter(|case| !is_open(case))
-            .map(|case| case.id.clone())
-            .collect();
-        earlier.cases.retain(|case| {
-            let (benchmark, host) = name(case);
-            !settled.contains(&case.id)
-                && (case.status.has_answer() || case.status.is_failure())
-                && !history.marks.is_retired(&benchmark, &host, newest)
-                && (!is_trial || has_past(history, &benchmark, &host, position))
-        });
-        let standing: HashSet<_> = earlier.cases.iter().map(|case| &case.id).collect();
-        earlier.gates.retain(|row| match row.gate.as_str() {
-            PRESENCE => !ids.contains(&row.case) && !settled.contains(&row.case),
-            _ => standing.contains(&row.case),
-        });
-        let judged: HashSet<_> = earlier.gates.iter().map(|row| &row.case).collect();
-        if judged.is_empty() {
-            return;
-        }
-        self.notes.push(format!(
-            "From the earlier run {} on {host}: {} that no later run measured.",
-            header.run.id,
-            text::count(judged.len(), "case")
-        ));
-        self.gates.extend(earlier.gates);
-        self.cases
-            .extend(earlier.cases.into_iter().map(|case| CaseRow {
-                earlier_run: Some(header.run.id.clone()),
-                ..case
-            }));
-        for mut part in earlier.parts {
-            // Which engines could run then says nothing of now.
-            part.header.engines.clear();
-            self.parts.push(part);
-        }
+    let mut earlier = judge_against(parts, gate);
+    let is_open = |case: &CaseRow| !ids.contains(&case.id) && !names.contains(&name(case));
+    let settled: HashSet<_> = (earlier.cases.iter())
+        .filter(|case| !is_open(case))
+        .map(|case| case.id.clone())
+        .collect();
+    earlier.cases.retain(|case| {
+        let (benchmark, host) = name(case);
+        !settled.contains(&case.id)
+            && (case.status.has_answer() || case.status.is_failure())
+            && !history.marks.is_retired(&benchmark, &host, newest)
+            && (!is_trial || has_past(history, &benchmark, &host, position))
+    });
+    let standing: HashSet<_> = earlier.cases.iter().map(|case| &case.id).collect();
+    earlier.gates.retain(|row| match row.gate {
+        Gate::Presence => !ids.contains(&row.case) && !settled.contains(&row.case),
+        _ => standing.contains(&row.case),
+    });
+    let judged: HashSet<_> = earlier.gates.iter().map(|row| &row.case).collect();
+    if judged.is_empty() {
+        return;
+    }
+    judgement.notes.push(format!(
+        "From the earlier run {} on {host}: {} that no later run measured.",
+        header.run.id,
+        text::count(judged.len(), "case")
+    ));
+    judgement.gates.extend(earlier.gates);
+    judgement
+        .cases
+        .extend(earlier.cases.into_iter().map(|case| CaseRow {
+            earlier_run: Some(header.run.id.clone()),
+            ..case
+        }));
+    for mut part in earlier.parts {
+        // Which engines could run then says nothing of now.
+        part.header.engines.clear();
+        judgement.parts.push(part);
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use benchlab_gates::watch::{BLIND_SHARE, Code, FEWEST_RUNS, LagRatio, Peers, Reading, Watch};
+use benchlab_gates::{FirstRuns, Gate, GateRow, HistoryCheck, Verdict};
 use benchlab_record::{Direction, Part, Purpose};
+use rayon::prelude::*;
 
-use super::verdict::FirstRuns;
-use super::watch::{BLIND_SHARE, Code, FEWEST_RUNS, Peers, Reading, Watch};
-use super::{GateRow, HistoryCheck, Verdict};
 use crate::history::{AcceptedLevel, DETACHED, History, Point, Position, SeriesKey};
 use crate::scale::{Scale, percent_change};
 use crate::settings::{Policy, Settings};
@@ -41,13 +41,15 @@ impl<'a> HistoryGate<'a> {
                 by_host.entry(host).or_default().push(&series.points);
             }
         }
-        let peers = by_host.into_iter();
+        let lag_ratio = |points: &&[Point]| LagRatio::of(points.iter().map(|point| point.value));
+        let peers = by_host.into_iter().map(|(host, series)| {
+            let ratios: Vec<_> = series.par_iter().map(lag_ratio).collect();
+            (host, Peers::new(&ratios))
+        });
         Self {
             history,
             settings,
-            peers: peers
-                .map(|(host, series)| (host, Peers::new(&series)))
-                .collect(),
+            peers: peers.collect(),
         }
     }
 
@@ -100,7 +102,7 @@ impl<'a> HistoryGate<'a> {
             ..GateRow::new(
                 key.case_id(),
                 &key.host,
-                &format!("history:{}", key.metric),
+                Gate::History(key.metric.clone()),
                 verdict,
                 detail,
             )
@@ -177,7 +179,7 @@ impl<'a> HistoryGate<'a> {
                 && candidate.confirmations.is_empty()
                 && first.is_fresh_alarm(),
             confirmations: candidate.confirmations,
-            level: AcceptedLevel::new(key, position, value),
+            level: key.level(position, value),
         };
         Some(GateRow {
             history: Some(check),

@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
+use benchlab_gates::{Gate, GateRow, Judgement, Verdict};
 use benchlab_record::Purpose;
 use rayon::prelude::*;
 
+use super::earlier::add_earlier;
 use super::history_gate::HistoryGate;
+use super::imported::add_imported;
 use super::picks::{Picks, STALE_DAYS};
-use super::record_gates::ASKED_FOR;
-use super::{GateRow, Judgement, Verdict};
+use super::{judge_against, keep_selected};
 use crate::history::{Filter, History, Source, horizon};
 use crate::settings::Settings;
 use crate::store::{Depth, Store};
@@ -41,10 +43,10 @@ pub fn judge_store(
 
     let candidates = with_trials.as_ref().unwrap_or(&history);
     let picks = Picks::new(candidates, &places, branch);
-    let mut judgement = Judgement::of_picks(&picks, store, &gate, is_named);
-    judgement.note_stale(&picks);
-    judgement.require_hosts(&history, filter);
-    judgement.keep(&filter.selector);
+    let mut judgement = judge_picks(&picks, store, &gate, is_named);
+    note_stale(&mut judgement, &picks);
+    require_hosts(&mut judgement, &history, filter);
+    keep_selected(&mut judgement, &filter.selector);
     judgement.notes.sort();
     judgement.note_early_regressions();
     Ok(judgement)
@@ -98,71 +100,75 @@ impl History {
 #[error("{0}; `benchlab query 'select * from runs'` lists them")]
 pub struct UnknownRun(String);
 
-impl Judgement {
-    fn of_picks(picks: &Picks, store: &Store, gate: &HistoryGate, is_named: bool) -> Self {
-        let (mut parts, mut errors) = (Vec::new(), Vec::new());
-        let read = |source: &&Source| store.part(source);
-        for part in picks.newest.par_iter().map(read).collect::<Vec<_>>() {
-            match part {
-                Ok(part) => parts.push(part),
-                Err(error) => errors.push(error),
-            }
-        }
-        let mut judgement = Self::of_parts(parts, Some(gate));
-        for own in &picks.earlier {
-            let newest = own[own.len() - 1];
-            let parts = own.iter().map(|source| store.part_if_kept(source));
-            match parts.collect::<Result<Option<Vec<_>>>>() {
-                Ok(Some(parts)) => judgement.add_earlier(parts, newest, gate, is_named),
-                Ok(None) => judgement.notes.push(format!(
-                    "The earlier {} is left out: its samples have been removed.",
-                    newest.label()
-                )),
-                Err(error) => errors.push(error),
-            }
-        }
-        judgement.add_imported(picks, gate);
-        let damage = &gate.history.damage;
-        let is_new = |problem: &String| !damage.iter().any(|known| problem.contains(&known.file));
-        let problems = errors.iter().map(|error| format!("{error:#}"));
-        judgement.problems.extend(problems.filter(is_new));
-        judgement
-    }
-
-    fn note_stale(&mut self, picks: &Picks) {
-        for host in &picks.silent_hosts {
-            self.notes.push(format!(
-                "Host {host} is left out: it has been silent for over {STALE_DAYS} days."
-            ));
-        }
-        if picks.stale_series > 0 {
-            let stale = text::count(picks.stale_series, "imported series");
-            self.notes.push(format!(
-                "Left out: {stale} with no point in the last {STALE_DAYS} days of the history."
-            ));
+fn judge_picks(picks: &Picks, store: &Store, gate: &HistoryGate, is_named: bool) -> Judgement {
+    let (mut parts, mut errors) = (Vec::new(), Vec::new());
+    let read = |source: &&Source| store.part(source);
+    for part in picks.newest.par_iter().map(read).collect::<Vec<_>>() {
+        match part {
+            Ok(part) => parts.push(part),
+            Err(error) => errors.push(error),
         }
     }
+    let mut judgement = judge_against(parts, gate);
+    for own in &picks.earlier {
+        let newest = own[own.len() - 1];
+        let parts = own.iter().map(|source| store.part_if_kept(source));
+        match parts.collect::<Result<Option<Vec<_>>>>() {
+            Ok(Some(parts)) => add_earlier(&mut judgement, parts, newest, gate, is_named),
+            Ok(None) => judgement.notes.push(format!(
+                "The earlier {} is left out: its samples have been removed.",
+                newest.label()
+            )),
+            Err(error) => errors.push(error),
+        }
+    }
+    add_imported(&mut judgement, picks, gate);
+    let damage = &gate.history.damage;
+    let is_new = |problem: &String| !damage.iter().any(|known| problem.contains(&known.file));
+    let problems = errors.iter().map(|error| format!("{error:#}"));
+    judgement.problems.extend(problems.filter(is_new));
+    judgement
+}
 
-    fn require_hosts(&mut self, history: &History, filter: &Filter) {
-        // A run that is dated next year would otherwise be recent until then.
-        let horizon = horizon();
-        let recent: HashSet<_> = (history.sources.iter())
-            .filter(|source| {
-                filter.since.is_none() || (filter.since..=Some(horizon)).contains(&source.time())
-            })
-            .filter_map(|source| Some(&source.part.as_ref()?.host))
-            .collect();
-        let measured = self.parts.iter().map(|part| &part.header.host.name);
-        let imported = self.cases.iter().filter(|case| case.engine.is_empty());
-        let present: HashSet<_> = (measured.filter(|host| recent.contains(host)))
-            .chain(imported.map(|case| &case.host))
-            .collect();
-        for host in &filter.selector.hosts {
-            if !present.iter().any(|name| host.matches(name)) {
-                let detail = "was asked for by name, and has no recent run in the store";
-                let row = GateRow::new("*", &host.0, ASKED_FOR, Verdict::Fail, detail);
-                self.gates.push(row);
-            }
+fn note_stale(judgement: &mut Judgement, picks: &Picks) {
+    for host in &picks.silent_hosts {
+        judgement.notes.push(format!(
+            "Host {host} is left out: it has been silent for over {STALE_DAYS} days."
+        ));
+    }
+    if picks.stale_series > 0 {
+        let stale = text::count(picks.stale_series, "imported series");
+        judgement.notes.push(format!(
+            "Left out: {stale} with no point in the last {STALE_DAYS} days of the history."
+        ));
+    }
+}
+
+fn require_hosts(judgement: &mut Judgement, history: &History, filter: &Filter) {
+    // A run that is dated next year would otherwise be recent until then.
+    let horizon = horizon();
+    let recent: HashSet<_> = (history.sources.iter())
+        .filter(|source| {
+            filter.since.is_none() || (filter.since..=Some(horizon)).contains(&source.time())
+        })
+        .filter_map(|source| Some(&source.part.as_ref()?.host))
+        .collect();
+    let measured = judgement.parts.iter().map(|part| &part.header.host.name);
+    let imported = judgement.cases.iter().filter(|case| case.engine.is_empty());
+    let present: HashSet<_> = (measured.filter(|host| recent.contains(host)))
+        .chain(imported.map(|case| &case.host))
+        .collect();
+    for host in &filter.selector.hosts {
+        if !present.iter().any(|name| host.matches(name)) {
+            let detail = "was asked for by name, and has no recent run in the store";
+            let row = GateRow::new(
+                GateRow::WHOLE_HOST,
+                &host.0,
+                Gate::AskedFor,
+                Verdict::Fail,
+                detail,
+            );
+            judgement.gates.push(row);
         }
     }
 }

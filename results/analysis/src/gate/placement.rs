@@ -2,12 +2,10 @@
 
 use std::cmp::Ordering;
 
+use benchlab_gates::{Gate, GateRow, Verdict};
 use benchlab_record::metric;
 
 use super::history_gate::{Candidate, HistoryGate};
-use super::{GateRow, Verdict};
-
-const PLACEMENT: &str = "placement";
 
 /// A count has no noise, so one earlier run is baseline enough. More is only `suspect`, because
 /// the gate on latency decides whether it costs anything.
@@ -22,6 +20,6 @@ pub(super) fn judge(candidate: &Candidate, gate: &HistoryGate) -> Option<GateRow
     let key = candidate.key;
     Some(GateRow {
         metric: Some(metric::NODES_ELSEWHERE.to_owned()),
-        ..GateRow::new(key.case_id(), &key.host, PLACEMENT, verdict, detail)
+        ..GateRow::new(key.case_id(), &key.host, Gate::Placement, verdict, detail)
     })
 }

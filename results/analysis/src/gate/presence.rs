@@ -3,14 +3,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use benchlab_gates::{CaseResult, Gate, GateRow, HostRun, Verdict};
 use benchlab_record::{Header, Selection, Status};
 
-use super::host_run::{CaseResult, HostRun};
-use super::{GateRow, Verdict};
 use crate::history::{History, MeasuredCase, Position, Source};
-
-pub(super) const PRESENCE: &str = "presence";
-const STILL_CHECKED: &str = "still-checked";
 
 pub(super) fn judge(host: &HostRun, history: &History) -> Vec<GateRow> {
     let results: HashMap<_, _> = host
@@ -83,7 +79,7 @@ pub(super) fn judge(host: &HostRun, history: &History) -> Vec<GateRow> {
         let detail = format!(
             "was measured{date} and {now}; if that is meant, `benchlab mark retire` or `mark join` it"
         );
-        GateRow::new(id, host.name, PRESENCE, verdict, detail)
+        GateRow::new(id, host.name, Gate::Presence, verdict, detail)
     };
     let results = host.results.iter();
     let unchecked = results.filter_map(|result| lost_check(host.name, result, history));
@@ -117,7 +113,7 @@ fn lost_check(host: &str, result: &CaseResult, history: &History) -> Option<Gate
         newest.label()
     );
     (!history.marks.is_retired(&benchmark, host, newest))
-        .then(|| GateRow::new(&case.id(), host, STILL_CHECKED, Verdict::Fail, detail))
+        .then(|| GateRow::new(&case.id(), host, Gate::StillChecked, Verdict::Fail, detail))
 }
 
 /// Whether this run's selection includes a case that the earlier selection gave.

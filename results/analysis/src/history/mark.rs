@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{History, Position, Selector, SeriesKey};
+use super::{AcceptedLevel, History, Position, Selector, SeriesKey, Variant};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
@@ -38,27 +38,6 @@ pub enum Action {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AcceptedLevel {
-    pub benchmark: String,
-    pub metric: String,
-    pub host: String,
-    /// Absent in the earliest marks, which hold for every series of their name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub variant: Option<Variant>,
-    /// Of the run that was accepted, and its value.
-    pub at: Position,
-    pub value: f64,
-}
-
-/// What tells apart the series of one benchmark, metric and host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Variant {
-    pub device: Option<String>,
-    pub unit: String,
-    pub method: Option<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RetiredCase {
     pub benchmark: String,
     pub host: String,
@@ -68,30 +47,30 @@ pub struct RetiredCase {
     pub arrived: Option<i64>,
 }
 
-impl AcceptedLevel {
-    pub(crate) fn new(key: &SeriesKey, at: Position, value: f64) -> Self {
-        Self {
-            benchmark: key.benchmark.clone(),
-            metric: key.metric.clone(),
-            host: key.host.clone(),
-            variant: Some(Variant::of(key)),
+impl SeriesKey {
+    /// The level that a mark records, to accept this value at this position.
+    pub(crate) fn level(&self, at: Position, value: f64) -> AcceptedLevel {
+        AcceptedLevel {
+            benchmark: self.benchmark.clone(),
+            metric: self.metric.clone(),
+            host: self.host.clone(),
+            variant: Some(self.variant()),
             at,
             value,
         }
     }
 
-    pub(super) fn is_of(&self, key: &SeriesKey) -> bool {
-        (&self.benchmark, &self.metric, &self.host) == (&key.benchmark, &key.metric, &key.host)
-            && (self.variant.as_ref()).is_none_or(|variant| *variant == Variant::of(key))
+    pub(super) fn has(&self, level: &AcceptedLevel) -> bool {
+        (&self.benchmark, &self.metric, &self.host)
+            == (&level.benchmark, &level.metric, &level.host)
+            && (level.variant.as_ref()).is_none_or(|variant| *variant == self.variant())
     }
-}
 
-impl Variant {
-    pub(super) fn of(key: &SeriesKey) -> Self {
-        Self {
-            device: key.device.clone(),
-            unit: key.unit.clone(),
-            method: key.case.as_ref().map(|case| case.method),
+    pub(super) fn variant(&self) -> Variant {
+        Variant {
+            device: self.device.clone(),
+            unit: self.unit.clone(),
+            method: self.case.as_ref().map(|case| case.method),
         }
     }
 }

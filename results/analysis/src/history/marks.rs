@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::mark::Variant;
 use super::{
     AcceptedLevel, Action, History, Mark, RetiredCase, Selector, Series, SeriesKey, Source,
 };
@@ -102,7 +101,7 @@ impl Marks {
     /// Each accepted level of a series, earliest first, and the mark that says so.
     pub(crate) fn accepted(&self, key: &SeriesKey) -> Vec<(&AcceptedLevel, &Mark)> {
         let levels = of(&self.levels, &key.benchmark).iter();
-        let mut found: Vec<_> = levels.filter(|(level, _)| level.is_of(key)).collect();
+        let mut found: Vec<_> = levels.filter(|(level, _)| key.has(level)).collect();
         found.sort_by_key(|(level, place)| (level.at, *place));
         let marked = found.into_iter();
         marked
@@ -181,8 +180,8 @@ fn join(
             series.push(old);
             continue;
         };
-        for (level, _) in levels.iter_mut().filter(|(level, _)| level.is_of(&old.key)) {
-            level.variant = level.variant.as_ref().map(|_| Variant::of(&new.key));
+        for (level, _) in levels.iter_mut().filter(|(level, _)| old.key.has(level)) {
+            level.variant = level.variant.as_ref().map(|_| new.key.variant());
         }
         new.points.extend(old.points);
         super::merge::put_in_order(&mut new.points);

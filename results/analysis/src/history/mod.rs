@@ -12,6 +12,8 @@ mod source;
 
 use std::collections::HashMap;
 
+pub use benchlab_gates::{AcceptedLevel, Variant};
+pub use benchlab_record::Position;
 use benchlab_record::Purpose;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -19,14 +21,14 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use code::is_hash;
 pub use imported::{ImportFacts, Omission};
-pub use mark::{AcceptedLevel, Action, Mark, RetiredCase, Variant};
+pub use mark::{Action, Mark, RetiredCase};
 pub(crate) use marks::Marks;
 pub(crate) use merge::Contexts;
 use remeasured::Remeasured;
 pub use selector::{Filter, Pattern, Selector};
 pub use series::{Failure, MeasuredCase, Point, Series, SeriesKey};
 pub(crate) use source::horizon;
-pub use source::{Context, DRIVER, PartFacts, Position, Source};
+pub use source::{Context, DRIVER, PartFacts, Source};
 
 use crate::store::Damage;
 

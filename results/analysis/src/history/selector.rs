@@ -1,5 +1,6 @@
 //! Which series and which stretch of time a command looks at.
 
+use benchlab_record::CaseId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -54,21 +55,16 @@ impl Selector {
     /// `names` are all that the case goes by.
     pub fn admits_case(&self, names: &[&str], engine: &str, host: &str) -> bool {
         let fits = |name: &&str| {
-            let point = name.rsplit_once('@').filter(|_| !engine.is_empty());
-            admits(&self.names, name) || point.is_some_and(|(point, _)| admits(&self.names, point))
+            let id = CaseId::parse(name).filter(|_| !engine.is_empty());
+            admits(&self.names, name) || id.is_some_and(|id| admits(&self.names, id.point))
         };
         names.iter().any(fits) && admits(&self.engines, engine) && self.admits_host(host)
     }
 
     /// For a case of which only the id is known.
     pub fn admits_id(&self, id: &str, host: &str) -> bool {
-        let (point, label) = id.rsplit_once('@').unwrap_or_default();
-        let (workload, engine) = (point.split('/').next(), label.split(':').next());
-        self.admits_case(
-            &[id, workload.unwrap_or_default()],
-            engine.unwrap_or_default(),
-            host,
-        )
+        let parts = CaseId::parse(id).unwrap_or_default();
+        self.admits_case(&[id, parts.workload], parts.engine, host)
     }
 
     pub fn admits_metric(&self, metric: &str) -> bool {

@@ -103,7 +103,7 @@ pub(super) fn gate_figures(gate: &GateRow) -> Value {
     let check = gate.history.as_ref();
     json!({
         "verdict": gate.verdict,
-        "what": gate.metric.as_ref().filter(|_| check.is_some()).unwrap_or(&gate.gate),
+        "what": gate.metric.clone().filter(|_| check.is_some()).unwrap_or_else(|| gate.gate.to_string()),
         "metric": gate.metric,
         "detail": gate.detail.lines().next(),
         "baseline": check.map(|check| check.baseline),

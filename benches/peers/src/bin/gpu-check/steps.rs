@@ -208,7 +208,9 @@ impl Run<'_> {
             // The runner never writes over a record, and this one is an earlier check's.
             let _ = fs::remove_file(&record);
             let mut command = self.kit.measuring("benchlab-runner");
-            command.args(["bench", "--quick", "--engine", engine, "--record"]);
+            // One replicate on an unknown card shows that the suite runs, and not how fast.
+            command.args(["bench", "--quick", "--no-budgets"]);
+            command.args(["--engine", engine, "--record"]);
             command.arg(record);
             if self.kit.arguments.software {
                 command.args(["linucb", "mnist"]);

@@ -269,7 +269,7 @@ impl Report {
             finding(
                 TRANSLATION,
                 if failed {
-                    FindingResult::NotMade
+                    FindingResult::Doubtful
                 } else {
                     FindingResult::Held
                 },

@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use benchlab_gates::{Gate, GateRow, Verdict};
 use benchlab_record::Status;
 
 use crate::gate::picks::Picks;
-use crate::gate::presence::PRESENCE;
-use crate::gate::record_gates::STATUS;
-use crate::gate::{GateRow, Verdict};
 use crate::history::{Failure, History, Omission, Point, SeriesKey};
 
 /// A host and a benchmark.
@@ -43,9 +41,15 @@ pub(super) fn find<'a>(picks: &Picks<'a>, baseline: &History) -> BTreeMap<Name<'
         } = failure;
         let row = if failure.status.is_failure() {
             let detail = format!("failed in the tool it was imported from: {reason}");
-            GateRow::new(benchmark, host, STATUS, Verdict::Fail, detail)
+            GateRow::new(benchmark, host, Gate::Status, Verdict::Fail, detail)
         } else {
-            GateRow::new(benchmark, host, PRESENCE, Verdict::Inconclusive, reason)
+            GateRow::new(
+                benchmark,
+                host,
+                Gate::Presence,
+                Verdict::Inconclusive,
+                reason,
+            )
         };
         let name = (host.as_str(), benchmark.as_str());
         let mut metrics = absences.remove(&name).map_or(Vec::new(), |own| own.metrics);
@@ -106,7 +110,7 @@ fn omitted<'a>(picks: &Picks<'a>, baseline: &History) -> BTreeMap<Name<'a>, Abse
         );
         let absence = Absence {
             status: Status::Skipped,
-            row: GateRow::new(&key.benchmark, &key.host, PRESENCE, verdict, &reason),
+            row: GateRow::new(&key.benchmark, &key.host, Gate::Presence, verdict, &reason),
             reason,
             metrics: vec![None],
         };

@@ -50,7 +50,7 @@ fn convert(metric: &mut String, name: &mut String) -> f64 {
 mod tests {
     use benchlab_record::Direction::LowerIsBetter;
 
-    use crate::history::{AcceptedLevel, Action, Filter, Position, SeriesKey};
+    use crate::history::{Action, Filter, Position, SeriesKey};
     use crate::store::{Depth, Imported, Moment, Offer, Store};
 
     #[test]
@@ -70,7 +70,7 @@ mod tests {
         store
             .take(vec![Offer::Points(imported.into())], false)
             .unwrap();
-        let levels = vec![AcceptedLevel::new(&key("MB"), Position::default(), 1.5)];
+        let levels = vec![key("MB").level(Position::default(), 1.5)];
         (store.add_marks(vec![Action::Accept { levels }], "grew")).unwrap();
 
         let history = store.history(&Filter::default(), Depth::Values).unwrap();

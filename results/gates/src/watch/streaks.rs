@@ -1,6 +1,6 @@
 //! From the runs in a row that lie beyond each threshold to a verdict.
 
-use crate::gate::Verdict;
+use crate::Verdict;
 
 /// This many runs in a row beyond the drift threshold fail.
 pub(super) const DRIFT_RUNS: usize = 8;

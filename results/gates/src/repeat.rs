@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use benchlab_record::{Run, Selection};
+use benchlab_record::{CaseId, Run, Selection};
 
 use super::{CaseRow, Judgement};
 use crate::text;
@@ -59,14 +59,14 @@ pub(super) fn load_suite(selection: &Selection) -> Option<&str> {
     selection.suite.strip_prefix("load-")
 }
 
-pub(super) fn is_path(target: &str) -> bool {
+/// Whether a target names a file, and not a workload.
+pub fn is_path(target: &str) -> bool {
     target.contains(['.', '/', '\\'])
 }
 
 fn case_flags(case: &CaseRow, hosts: &[String]) -> Vec<String> {
     let mut flags = vec![format!("--engine={}", case.engine)];
-    let label = case.id.rsplit_once('@').map(|(_, label)| label);
-    if let Some((_, index)) = label.and_then(|label| label.split_once(':')) {
+    if let Some(index @ 1..) = CaseId::parse(&case.id).map(|id| id.device) {
         flags.push(format!("--device={index}"));
     }
     let set = |(axis, value)| format!("--set={axis}={value}");

@@ -2,18 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use benchlab_record::{CaseSummary, DeviceKind, Part, Purpose};
+use benchlab_record::{CaseSummary, DeviceKind, Part, Position, Purpose};
 
-use crate::history::Position;
-
-pub(super) struct HostRun<'a> {
+pub struct HostRun<'a> {
     pub name: &'a str,
     /// Oldest first, without those that only confirm.
     pub parts: Vec<&'a Part>,
     pub results: Vec<CaseResult<'a>>,
 }
 
-pub(super) struct CaseResult<'a> {
+pub struct CaseResult<'a> {
     pub part: &'a Part,
     pub position: Position,
     pub summary: CaseSummary<'a>,
@@ -23,7 +21,7 @@ pub(super) struct CaseResult<'a> {
 
 impl<'a> HostRun<'a> {
     /// In the order of the hosts' names.
-    pub(super) fn group(parts: &'a [Part]) -> Vec<Self> {
+    pub(crate) fn group(parts: &'a [Part]) -> Vec<Self> {
         let mut by_host: BTreeMap<&str, Vec<&Part>> = BTreeMap::new();
         for part in parts {
             by_host
@@ -89,7 +87,7 @@ impl<'a> HostRun<'a> {
     }
 
     /// The kinds of device on which the engine gave answers.
-    pub(super) fn answered_on(&self, engine: &str) -> Vec<Option<DeviceKind>> {
+    pub(crate) fn answered_on(&self, engine: &str) -> Vec<Option<DeviceKind>> {
         let summaries = self.results.iter().map(|result| &result.summary);
         let answered = summaries
             .filter(|summary| summary.case.engine == engine && summary.status.has_answer());
@@ -99,7 +97,7 @@ impl<'a> HostRun<'a> {
     }
 
     /// Why the engine could not run here, with the remedy, as the newest part tells it.
-    pub(super) fn unavailable(&self, engine: &str) -> Option<&'a str> {
+    pub(crate) fn unavailable(&self, engine: &str) -> Option<&'a str> {
         let mut reports = self
             .parts
             .iter()

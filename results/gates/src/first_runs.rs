@@ -10,7 +10,7 @@ use crate::text;
 const MOST: usize = 5;
 
 impl Judgement {
-    pub(super) fn note_early_regressions(&mut self) {
+    pub fn note_early_regressions(&mut self) {
         let mut notes: Vec<_> = self.gates.iter().filter_map(note).collect();
         if notes.is_empty() {
             return;

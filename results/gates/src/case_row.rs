@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchlab_record::{
-    Axes, CaseSummary, Checked, DeviceKind, Direction, Estimate, Evidence, Status,
+    Axes, CaseId, CaseSummary, Checked, DeviceKind, Direction, Estimate, Evidence, Status,
 };
 use serde::Serialize;
 
@@ -77,7 +77,7 @@ impl CaseRow {
     }
 
     /// With no metrics yet.
-    pub(super) fn imported(benchmark: &str, host: &str) -> Self {
+    pub fn imported(benchmark: &str, host: &str) -> Self {
         Self {
             id: benchmark.to_owned(),
             benchmark: benchmark.to_owned(),
@@ -100,8 +100,7 @@ impl CaseRow {
 
     /// The engine, with the device's number if that is not its first.
     pub fn engine_label(&self) -> &str {
-        let label = self.id.rsplit_once('@');
-        label.map_or(&self.engine, |(_, label)| label)
+        CaseId::parse(&self.id).map_or(&self.engine, |id| id.engine_label)
     }
 
     /// The label, and a warning if the device only imitates a GPU.

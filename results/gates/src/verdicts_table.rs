@@ -6,8 +6,7 @@ use benchlab_record::Status;
 use benchlab_record::units::display;
 
 use super::grouping::{distinct, grouped};
-use super::record_gates::{ASKED_FOR, PARITY, STATUS};
-use super::{CaseRow, GateRow, HistoryCheck, Judgement, Verdict, View};
+use super::{CaseRow, Gate, GateRow, HistoryCheck, Judgement, Verdict, View};
 use crate::document::{Cell, Document, Tone};
 use crate::text;
 
@@ -18,49 +17,37 @@ const FEW: usize = 8;
 const MOST: usize = 40;
 
 impl Judgement {
-    pub fn verdicts(&self, view: View, hosts: &[String]) -> Document {
-        let mut document = Document::default();
-        let mut gates: Vec<_> = self.gates.iter().collect();
-        let worsening = |gate: &GateRow| {
-            gate.history
-                .as_ref()
-                .map_or(f64::INFINITY, |check| check.worsening)
-        };
-        gates.sort_by(|a, b| {
-            b.verdict
-                .cmp(&a.verdict)
-                .then(worsening(b).total_cmp(&worsening(a)))
-        });
-        let (mut checked, mut plain): (Vec<&GateRow>, Vec<&GateRow>) =
-            gates.iter().partition(|gate| gate.history.is_some());
+    /// Lists the gates that have no table of their own, as those of the history and of a
+    /// comparison do.
+    pub fn listed_gates(&self, view: View) -> Document {
+        let mut gates = self.worst_first();
+        gates.retain(|gate| gate.history.is_none() && gate.gate != Gate::Compare);
         if !view.details {
             // With no timings, what was checked is the whole result.
             let is_timed = self.is_timed();
-            let is_result = |gate: &GateRow| !is_timed && gate.gate != PARITY;
-            plain.retain(|gate| {
+            let is_result = |gate: &GateRow| !is_timed && gate.gate != Gate::Parity;
+            gates.retain(|gate| {
                 gate.verdict != Verdict::NoBaseline
                     && (gate.verdict > Verdict::Skipped || is_result(gate))
             });
-            if checked.len() > FEW {
-                checked.retain(|gate| gate.verdict != Verdict::Pass || is_excused(gate));
-            }
         }
-        let many_hosts = distinct(self.cases.iter().map(|case| &case.host)).len() > 1;
-        let subject = |gate: &GateRow| {
-            if gate.case == "*" {
-                format!("host {}", gate.host)
-            } else if many_hosts && !gate.case.is_empty() {
-                format!("{} on {}", gate.case, gate.host)
-            } else {
-                gate.case.clone()
-            }
-        };
-        let shown = if view.details { usize::MAX } else { MOST };
-
-        if !plain.is_empty() {
+        let mut document = Document::default();
+        if !gates.is_empty() {
             document.heading("Gates");
-            plain_gates(&mut document, &plain, view, subject);
+            plain_gates(&mut document, &gates, view, self.subject());
         }
+        document
+    }
+
+    pub fn verdicts(&self, view: View, hosts: &[String]) -> Document {
+        let mut document = self.listed_gates(view);
+        let (gates, subject) = (self.worst_first(), self.subject());
+        let mut checked = gates.clone();
+        checked.retain(|gate| gate.history.is_some());
+        if !view.details && checked.len() > FEW {
+            checked.retain(|gate| gate.verdict != Verdict::Pass || is_excused(gate));
+        }
+        let shown = if view.details { usize::MAX } else { MOST };
         if !checked.is_empty() {
             document.heading("Against the history");
             let header = [
@@ -136,6 +123,32 @@ impl Judgement {
         document
     }
 
+    fn worst_first(&self) -> Vec<&GateRow> {
+        let worsening = |gate: &GateRow| {
+            let check = gate.history.as_ref();
+            check.map_or(f64::INFINITY, |check| check.worsening)
+        };
+        let mut gates: Vec<_> = self.gates.iter().collect();
+        gates.sort_by(|a, b| {
+            (b.verdict.cmp(&a.verdict)).then(worsening(b).total_cmp(&worsening(a)))
+        });
+        gates
+    }
+
+    /// Returns a function that names what a gate is about.
+    fn subject(&self) -> impl Fn(&GateRow) -> String + Copy {
+        let many_hosts = distinct(self.cases.iter().map(|case| &case.host)).len() > 1;
+        move |gate| {
+            if gate.case == GateRow::WHOLE_HOST {
+                format!("host {}", gate.host)
+            } else if many_hosts {
+                format!("{} on {}", gate.case, gate.host)
+            } else {
+                gate.case.clone()
+            }
+        }
+    }
+
     /// What needs no attention, and is listed only with `--details`.
     fn only_counted(&self) -> Vec<String> {
         let mut sentences = Vec::new();
@@ -143,7 +156,7 @@ impl Judgement {
         if let skipped @ 1.. = self.cases.iter().filter(is_skipped).count() {
             sentences.push(format!("Skipped: {}.", text::count(skipped, "case")));
         }
-        let is_budget = |gate: &&GateRow| gate.metric.as_ref() == Some(&gate.gate);
+        let is_budget = |gate: &&GateRow| matches!(gate.gate, Gate::Budget(_));
         let budgets = tally(self.gates.iter().filter(is_budget));
         sentences.extend(budgets.map(|budgets| format!("Budgets: {budgets}.")));
         let is_new = |gate: &&GateRow| gate.verdict == Verdict::NoBaseline;
@@ -223,7 +236,7 @@ fn plain_gates(
                 .join(", "),
         };
         let mut detail = gates[0].detail.as_str();
-        if name == ASKED_FOR
+        if *name == Gate::AskedFor
             && let Some((complaint, cause)) = detail.split_once(": ")
             && errors.iter().any(|error| error.ends_with(cause))
         {
@@ -231,8 +244,7 @@ fn plain_gates(
         }
         errors.extend(detail.lines().next());
         let subject = format!("{subjects}: {name}");
-        let subject = subject.trim_start_matches(": ");
-        if name == STATUS && !detail.starts_with(&Status::Invalid.to_string()) {
+        if *name == Gate::Status && !detail.starts_with(&Status::Invalid.to_string()) {
             document.crash(verdict.cell(), subject, detail);
         } else {
             document.error(verdict.cell(), subject, detail);

@@ -2,14 +2,14 @@
 
 /// Timing noise is proportional, so positive series are judged by their logarithms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scale {
+pub enum Scale {
     Logarithmic,
     /// For a series that touches zero or goes below it.
     Linear,
 }
 
 impl Scale {
-    pub(crate) fn fitting(mut values: impl Iterator<Item = f64>) -> Self {
+    pub fn fitting(mut values: impl Iterator<Item = f64>) -> Self {
         if values.all(|value| value > 0.0) {
             Self::Logarithmic
         } else {
@@ -17,14 +17,16 @@ impl Scale {
         }
     }
 
-    pub(crate) fn apply(self, value: f64) -> f64 {
+    #[inline]
+    pub fn apply(self, value: f64) -> f64 {
         match self {
             Self::Logarithmic => value.ln(),
             Self::Linear => value,
         }
     }
 
-    pub(crate) fn undo(self, scaled: f64) -> f64 {
+    #[inline]
+    pub fn undo(self, scaled: f64) -> f64 {
         match self {
             Self::Logarithmic => scaled.exp(),
             Self::Linear => scaled,
@@ -32,7 +34,7 @@ impl Scale {
     }
 
     /// The distance, on this scale, of a change by `share` from `level`.
-    pub(crate) fn distance(self, level: f64, share: f64) -> f64 {
+    pub fn distance(self, level: f64, share: f64) -> f64 {
         match self {
             Self::Logarithmic => share.ln_1p(),
             Self::Linear => share * level.abs(),
@@ -41,17 +43,17 @@ impl Scale {
 }
 
 /// `None` where there is nothing to be a percentage of.
-pub(crate) fn percent_change(from: f64, to: f64) -> Option<f64> {
+pub fn percent_change(from: f64, to: f64) -> Option<f64> {
     Some(100.0 * (to - from) / from.abs()).filter(|percent| percent.is_finite())
 }
 
 /// By nearest rank; it reorders the values, of which there is at least one.
-pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
+pub fn quantile(values: &mut [f64], share: f64) -> f64 {
     let rank = ((values.len() as f64 * share) as usize).min(values.len() - 1);
     *values.select_nth_unstable_by(rank, f64::total_cmp).1
 }
 
 /// It reorders the values, of which there is at least one.
-pub(crate) fn median(values: &mut [f64]) -> f64 {
+pub fn median(values: &mut [f64]) -> f64 {
     benchlab_record::statistics::median_in_place(values).unwrap_or(f64::NAN)
 }

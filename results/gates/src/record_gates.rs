@@ -10,13 +10,7 @@ use benchlab_record::{
 
 use super::host_run::{CaseResult, HostRun};
 use super::repeat::load_suite;
-use super::{GateRow, Verdict};
-
-pub(super) const STATUS: &str = "status";
-pub(super) const PARITY: &str = "parity";
-const DETERMINISM: &str = "determinism";
-pub(super) const ASKED_FOR: &str = "asked-for";
-pub(super) const RUN: &str = "run";
+use super::{Gate, GateRow, Verdict};
 
 type Finding = (Verdict, String);
 
@@ -41,23 +35,29 @@ fn interrupted(host: &HostRun) -> Option<GateRow> {
     } else {
         "interrupted; what was finished is stored, and `benchlab bench --resume` does the rest"
     };
-    Some(GateRow::new("*", host.name, RUN, Verdict::Fail, detail))
+    Some(GateRow::new(
+        GateRow::WHOLE_HOST,
+        host.name,
+        Gate::Run,
+        Verdict::Fail,
+        detail,
+    ))
 }
 
 fn judge_case(host: &str, result: &CaseResult) -> Vec<GateRow> {
     let summary = &result.summary;
     let id = summary.case.id();
     let row =
-        |gate: &str, (verdict, detail): Finding| GateRow::new(&id, host, gate, verdict, detail);
+        |gate: Gate, (verdict, detail): Finding| GateRow::new(&id, host, gate, verdict, detail);
     let mut rows = Vec::new();
     let failed = std::iter::once(summary)
         .chain(&result.confirmations)
         .find(|one| one.status.is_failure());
     if let Some(CaseSummary { status, reason, .. }) = failed {
         let gate = if *status == Status::Wrong {
-            PARITY
+            Gate::Parity
         } else {
-            STATUS
+            Gate::Status
         };
         let when = if summary.status.is_failure() {
             ""
@@ -67,9 +67,11 @@ fn judge_case(host: &str, result: &CaseResult) -> Vec<GateRow> {
         let detail = format!("{status}{when}: {}", reason.as_deref().unwrap_or_default());
         rows.push(row(gate, (Verdict::Fail, detail)));
     } else if summary.status.has_answer() {
-        rows.push(row(PARITY, parity(summary)));
+        rows.push(row(Gate::Parity, parity(summary)));
         let findings = &summary.evidence.findings;
-        let has_own = findings.iter().any(|finding| finding.name == DETERMINISM);
+        let has_own = findings
+            .iter()
+            .any(|finding| Gate::of_finding(&finding.name) == Gate::Determinism);
         let light = summary
             .case
             .repeats_exactly
@@ -77,14 +79,10 @@ fn judge_case(host: &str, result: &CaseResult) -> Vec<GateRow> {
         rows.extend(
             light
                 .filter(|(verdict, _)| !has_own || *verdict == Verdict::Fail)
-                .map(|light| row(DETERMINISM, light)),
+                .map(|light| row(Gate::Determinism, light)),
         );
         for finding in findings {
-            let verdict = match finding.result {
-                FindingResult::Held => Verdict::Pass,
-                FindingResult::NotMade => Verdict::Skipped,
-                FindingResult::Broken => Verdict::Fail,
-            };
+            let verdict = Verdict::from(finding.result);
             let again = (result.confirmations.iter())
                 .flat_map(|one| &one.evidence.findings)
                 .find(|one| one.name == finding.name && one.result == FindingResult::Broken);
@@ -95,22 +93,19 @@ fn judge_case(host: &str, result: &CaseResult) -> Vec<GateRow> {
                 ),
                 None => (verdict, finding.detail.clone()),
             };
-            rows.push(row(&finding.name, found));
+            rows.push(row(Gate::of_finding(&finding.name), found));
         }
     }
     if let Some(report) = compiled(result) {
-        rows.push(row(
-            Outcome::COMPILE_GATE,
-            (Verdict::Pass, report.to_owned()),
-        ));
+        rows.push(row(Gate::Compile, (Verdict::Pass, report.to_owned())));
         let detail = "the kernel compiles, but no device here can run it";
-        rows.push(row(PARITY, (Verdict::Skipped, detail.into())));
+        rows.push(row(Gate::Parity, (Verdict::Skipped, detail.into())));
     }
     if result.part.header.run.purpose != Purpose::Verify {
         for one in &summary.case.budgets {
             rows.push(GateRow {
                 metric: Some(one.metric.clone()),
-                ..row(&one.metric, budget(one, result))
+                ..row(Gate::Budget(one.metric.clone()), budget(one, result))
             });
         }
     }
@@ -191,6 +186,9 @@ fn budget(budget: &Budget, result: &CaseResult) -> Finding {
     values.extend(&breaches);
     let of_unit = estimate.or_else(|| summary.metrics.get(budget.tail()?.sampled));
     let Some((value, of_unit)) = median(&values).zip(of_unit) else {
+        if result.part.header.run.purpose == Purpose::Compare {
+            return (Verdict::Skipped, "a comparison does not measure it".into());
+        }
         let reason = summary
             .evidence
             .absent
@@ -277,7 +275,7 @@ fn asked_for(host: &HostRun) -> Vec<GateRow> {
                 rows.push(GateRow::new(
                     engine,
                     host.name,
-                    ASKED_FOR,
+                    Gate::AskedFor,
                     Verdict::Fail,
                     detail,
                 ));
@@ -303,7 +301,7 @@ fn asked_for(host: &HostRun) -> Vec<GateRow> {
             rows.push(GateRow::new(
                 engine,
                 host.name,
-                ASKED_FOR,
+                Gate::AskedFor,
                 Verdict::Fail,
                 detail,
             ));
@@ -316,9 +314,9 @@ fn asked_for(host: &HostRun) -> Vec<GateRow> {
         || (is_shard && host.results.is_empty());
     if !is_explained && !statuses().any(Status::has_answer) {
         rows.push(GateRow::new(
-            "*",
+            GateRow::WHOLE_HOST,
             host.name,
-            ASKED_FOR,
+            Gate::AskedFor,
             Verdict::Fail,
             "it measured nothing",
         ));

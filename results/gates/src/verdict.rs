@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use benchlab_record::{FindingResult, Position};
+use serde::{Deserialize, Serialize};
 
+use crate::Gate;
 use crate::document::{Cell, Tone};
 
 /// Ordered from least to most in need of attention.
@@ -21,11 +23,10 @@ pub enum Verdict {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct GateRow {
-    /// A case's id, or an engine's name or `*` for a gate on a whole engine or host.
+    /// A case's id, an engine's name, or [`Self::WHOLE_HOST`].
     pub case: String,
     pub host: String,
-    /// A budget has its metric's name, and a history gate `history:` and that name.
-    pub gate: String,
+    pub gate: Gate,
     pub verdict: Verdict,
     pub detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,7 +65,7 @@ pub struct HistoryCheck {
     pub unconfirmed: bool,
     /// What `mark accept` would record.
     #[serde(skip)]
-    pub level: crate::history::AcceptedLevel,
+    pub level: AcceptedLevel,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -72,6 +73,28 @@ pub struct FirstRuns {
     pub count: usize,
     /// Their median.
     pub value: f64,
+}
+
+/// A level that a person has made the baseline of one series. Marks store it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AcceptedLevel {
+    pub benchmark: String,
+    pub metric: String,
+    pub host: String,
+    /// Absent in the earliest marks, which hold for every series of their name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<Variant>,
+    /// The position of the run that was accepted.
+    pub at: Position,
+    pub value: f64,
+}
+
+/// What tells apart the series of one benchmark, metric and host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    pub device: Option<String>,
+    pub unit: String,
+    pub method: Option<u32>,
 }
 
 impl Verdict {
@@ -91,18 +114,32 @@ impl Verdict {
     }
 }
 
+impl From<FindingResult> for Verdict {
+    fn from(result: FindingResult) -> Self {
+        match result {
+            FindingResult::Held => Self::Pass,
+            FindingResult::NotMade => Self::Skipped,
+            FindingResult::Doubtful => Self::Inconclusive,
+            FindingResult::Broken => Self::Fail,
+        }
+    }
+}
+
 impl GateRow {
+    /// Stands in place of a case, for a gate on a whole host.
+    pub const WHOLE_HOST: &str = "*";
+
     pub fn new(
         case: &str,
         host: &str,
-        gate: &str,
+        gate: Gate,
         verdict: Verdict,
         detail: impl Into<String>,
     ) -> Self {
         Self {
             case: case.to_owned(),
             host: host.to_owned(),
-            gate: gate.to_owned(),
+            gate,
             verdict,
             detail: detail.into(),
             metric: None,

@@ -10,7 +10,7 @@ mod streaks;
 use benchlab_record::Direction;
 
 use noise::Noise;
-pub(super) use peers::Peers;
+pub use peers::{LagRatio, Peers};
 use streaks::{DRIFT_RUNS, Streaks, Thresholds};
 
 use super::Verdict;
@@ -38,10 +38,10 @@ const FRESH_RUNS: usize = 3;
 /// A lone run at this multiple of the limit is no accident of everyday noise.
 const CLEAR_MULTIPLE: f64 = 2.0;
 /// A gate that cannot show a change by this share has checked nothing.
-pub(super) const BLIND_SHARE: f64 = 0.5;
+pub const BLIND_SHARE: f64 = 0.5;
 
 #[derive(Clone, Debug)]
-pub(super) struct Watch {
+pub struct Watch {
     scale: Scale,
     /// Values are kept on the scale and times this, so that higher is always worse.
     sign: f64,
@@ -58,7 +58,7 @@ pub(super) struct Watch {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Reading {
+pub struct Reading {
     pub verdict: Verdict,
     /// For how many runs in a row the series has been worse, this one included.
     pub runs_worse: usize,
@@ -71,7 +71,7 @@ pub(super) struct Reading {
 
 /// Whether a run measured other code than the run before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Code {
+pub enum Code {
     Changed,
     SameOrUnknown,
 }
@@ -94,7 +94,7 @@ struct Rise {
 }
 
 impl Watch {
-    pub(super) fn new(scale: Scale, direction: Direction, least_change: f64, peers: Peers) -> Self {
+    pub fn new(scale: Scale, direction: Direction, least_change: f64, peers: Peers) -> Self {
         Self {
             scale,
             sign: if direction == Direction::HigherIsBetter {
@@ -115,7 +115,7 @@ impl Watch {
         }
     }
 
-    pub(super) fn observe(&mut self, value: f64, code: Code) -> Reading {
+    pub fn observe(&mut self, value: f64, code: Code) -> Reading {
         let value = self.sign * self.scale.apply(value);
         let step = self.values.last().map_or(0.0, |last| (value - last).abs());
         self.values.push(value);
@@ -155,7 +155,7 @@ impl Watch {
 
     /// Judges further measurements of the latest run, as if they were the next runs. All that
     /// they leave behind is whether the rise was real. `None` if there are none.
-    pub(super) fn confirm(&mut self, values: &[f64]) -> Option<Reading> {
+    pub fn confirm(&mut self, values: &[f64]) -> Option<Reading> {
         let (mut last, mut streaks) = (None, self.streaks);
         for value in values {
             if streaks.length() <= FRESH_RUNS {
@@ -170,7 +170,7 @@ impl Watch {
     }
 
     /// Makes the latest level the baseline, and keeps what was learned about the noise.
-    pub(super) fn accept(&mut self) {
+    pub fn accept(&mut self) {
         let Some(&latest) = self.values.last() else {
             return;
         };
@@ -183,13 +183,13 @@ impl Watch {
     }
 
     /// In the metric's unit: the baseline, the limit that applied, and the limit for one run alone.
-    pub(super) fn bounds(&self, reading: Reading) -> [f64; 3] {
+    pub fn bounds(&self, reading: Reading) -> [f64; 3] {
         [0.0, reading.applied, reading.margin].map(|margin| self.in_unit(reading.level + margin))
     }
 
     /// The number and the median of the series' first runs, if they were clearly better than the
     /// baseline. A regression that early becomes the baseline, so no verdict ever shows it.
-    pub(super) fn better_start(&self, reading: Reading) -> Option<(usize, f64)> {
+    pub fn better_start(&self, reading: Reading) -> Option<(usize, f64)> {
         let gain = |value: &f64| reading.level - value;
         let first = self.values.iter().copied();
         let mut first: Vec<_> = first
@@ -277,7 +277,7 @@ impl Watch {
 
 impl Reading {
     /// Whether it is an alarm that measuring again could still refute.
-    pub(super) fn is_fresh_alarm(self) -> bool {
+    pub fn is_fresh_alarm(self) -> bool {
         self.verdict >= Verdict::Suspect && self.runs_worse <= FRESH_RUNS
     }
 }

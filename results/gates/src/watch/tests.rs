@@ -8,8 +8,7 @@ use rand_xoshiro::rand_core::SeedableRng;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::*;
-use crate::gate::Verdict::{Fail, Improved, NoBaseline, Pass, Suspect};
-use crate::history::Point;
+use crate::Verdict::{Fail, Improved, NoBaseline, Pass, Suspect};
 
 /// Up to 1% either way, in no order.
 fn noisy(level: f64, count: usize) -> Vec<f64> {
@@ -60,16 +59,8 @@ fn correlated(
 }
 
 fn peers(series: &[Vec<f64>]) -> Peers {
-    let point = |value: &f64| Point {
-        source: 0,
-        context: 0,
-        value: *value,
-        low: f64::NAN,
-        high: f64::NAN,
-    };
-    let points = |values: &Vec<f64>| values.iter().map(point).collect();
-    let series: Vec<Vec<_>> = series.iter().map(points).collect();
-    Peers::new(&series.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    let ratio = |values: &Vec<f64>| LagRatio::of(values.iter().copied());
+    Peers::new(&series.iter().map(ratio).collect::<Vec<_>>())
 }
 
 fn among(peers: Peers) -> Watch {
