@@ -1,7 +1,9 @@
 //! Padding in a kernel's outputs may hold anything, so it reads as zeros, in answers and outputs alike.
 
 use benchlab_engine::kernel::Buffer;
-use benchlab_engine::{CacheState, Facts, Instance, Result, Step, Task, Tensor, TensorView, Work};
+use benchlab_engine::{
+    CacheState, Facts, Instance, Result, SelfTimed, Step, Task, Tensor, TensorView, Work,
+};
 use serde::{Deserialize, Serialize};
 
 /// The outputs that have any.
@@ -86,6 +88,10 @@ impl Instance for Cleared {
 
     fn run(&mut self, set: usize) -> Result<()> {
         self.instance.run(set)
+    }
+
+    fn self_timed(&mut self) -> Option<&mut dyn SelfTimed> {
+        self.instance.self_timed()
     }
 
     fn device_times(&mut self, calls: usize, cache: CacheState) -> Result<Vec<f64>> {

@@ -10,6 +10,7 @@ use crate::failure::Failure;
 use crate::inputs;
 use crate::padding::Padding;
 use crate::plan::Job;
+use crate::sampler::self_timed;
 
 pub struct Trial<'a> {
     pub job: &'a Job,
@@ -30,8 +31,11 @@ impl<'a> Trial<'a> {
         answers: Answers,
     ) -> Result<Self, Failure> {
         let start = Instant::now();
-        let instance = engine.load(&job.recipe.task, device, cache)?;
-        let creation_time = start.elapsed();
+        let mut instance = engine.load(&job.recipe.task, device, cache)?;
+        let mut creation_time = start.elapsed();
+        if let Some(timer) = instance.self_timed() {
+            creation_time = self_timed::within(timer.creation_time(), creation_time)?;
+        }
         let mut instance = Padding::of(&job.recipe.task).cleared_in(instance);
         let data_in_set: Vec<_> = (0..job.recipe.task.input_sets).collect();
         for &set in &data_in_set {

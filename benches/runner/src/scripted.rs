@@ -1,9 +1,11 @@
 //! Engines that lie, hang and crash, with which the tests prove the checks through the real programs.
 //!
 //! `BENCHLAB_SCRIPTED=zeros,hang` adds `scripted-zeros` and `scripted-hang`. Each is the `cpu`
-//! engine with one fault, but for the two that take users' kernels.
+//! engine with one fault, but for the two that take users' kernels. `child` adds
+//! `scripted-child`, which gives WGSL kernels to the Python script in `BENCHLAB_SCRIPTED_CHILD`.
 
 use std::path::Path;
+use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -12,6 +14,7 @@ use benchlab_engine::{
     Device, Engine, EngineError, Facts, Instance, POISON, Result, Task, Tensor, TensorView, Work,
     WorkKind,
 };
+use benchlab_process::ProcessEngine;
 use clap::ValueEnum;
 
 /// Over all instances of a process.
@@ -82,6 +85,15 @@ struct Codeless {
 pub(crate) fn engines() -> Vec<Box<dyn Engine>> {
     let wanted = std::env::var("BENCHLAB_SCRIPTED").unwrap_or_default();
     let engine = |name| -> Option<Box<dyn Engine>> {
+        if name == "child" {
+            let script = std::env::var_os("BENCHLAB_SCRIPTED_CHILD")?;
+            let engine = ProcessEngine::new("scripted-child", [WorkKind::Wgsl], move || {
+                let mut python = Command::new("python3");
+                python.arg(&script);
+                python
+            });
+            return Some(Box::new(engine));
+        }
         Some(Box::new(Scripted {
             script: Script::from_str(name, false).ok()?,
             name: format!("scripted-{name}"),

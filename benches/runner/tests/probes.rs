@@ -57,7 +57,7 @@ fn a_size_past_the_limit_is_refused() {
 fn peak_memory_holds_a_table_that_was_freed_again() {
     let job = jobs("probe-memory", &["mebibytes=96"]).unwrap().remove(0);
     let device = Cpu.devices().unwrap().remove(0);
-    let baseline = telemetry::memory_before(&device, true);
+    let baseline = telemetry::memory_before(&device, std::process::id(), true);
     let mut call = || Cpu.load(&job.recipe.task, &device, "".as_ref())?.run(0);
     let found = telemetry::resources(baseline, &mut call, &mut Evidence::default()).unwrap();
     let peak = found.iter().find(|one| one.metric == metric::PEAK_MEMORY);

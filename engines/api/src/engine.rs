@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +23,12 @@ pub trait Engine: Send + Sync {
 
     /// The best device first. With none, the answer is [`EngineError::Unavailable`].
     fn devices(&self) -> Result<Vec<Device>>;
+
+    /// Starts the process in which the next task will be loaded, off the clock, and gives its id.
+    /// Memory is read from that process. By default it is this one.
+    fn start_process(&self) -> Result<u32> {
+        Ok(std::process::id())
+    }
 
     /// Compiles and allocates. Whatever outlives the process goes under `cache`, which exists
     /// and is emptied before a first use. A `task.precision` or one of `task.options` that the
@@ -54,6 +61,11 @@ pub trait Instance {
     /// One call, from one set of inputs in host memory to outputs in host memory.
     fn run(&mut self, set: usize) -> Result<()>;
 
+    /// An instance in another process times its own calls, so that no pipe is on the clock.
+    fn self_timed(&mut self) -> Option<&mut dyn SelfTimed> {
+        None
+    }
+
     /// What the last call left in host memory, in the order and types that the work defines.
     fn outputs(&mut self) -> Result<Vec<TensorView<'_>>>;
 
@@ -83,6 +95,16 @@ pub trait Instance {
     ) -> Result<Vec<Counter>> {
         Err(EngineError::unsupported("this engine does not stream"))
     }
+}
+
+/// An instance's own times. The caller checks them against its clock.
+pub trait SelfTimed {
+    /// How long loading the task took.
+    fn creation_time(&self) -> Duration;
+
+    /// Takes `samples` samples back to back, each the total time of `calls` calls. The first call
+    /// uses the inputs of `first_set`, and the sets then take turns.
+    fn time(&mut self, first_set: usize, samples: usize, calls: u64) -> Result<Vec<Duration>>;
 }
 
 /// The state of the device's last-level cache when a timed launch starts.

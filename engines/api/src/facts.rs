@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
 pub struct Facts {
     /// The bytes of every buffer really allocated for the task, on host and device.
     pub buffer_bytes: Option<u64>,

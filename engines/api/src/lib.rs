@@ -16,7 +16,7 @@ mod tensor;
 
 pub use artifact::{Artifact, Companion};
 pub use device::{Device, DeviceKind};
-pub use engine::{CacheState, Engine, Instance, POISON};
+pub use engine::{CacheState, Engine, Instance, POISON, SelfTimed};
 pub use error::{EngineError, Result};
 pub use facts::{Facts, Step};
 pub use task::{Onnx, Precision, Task, Work, WorkKind};

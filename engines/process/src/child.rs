@@ -27,7 +27,7 @@ pub struct Child<R> {
     program: String,
     process: Mutex<Process>,
     /// The child ends when this closes.
-    input: Mutex<ChildStdin>,
+    input: Mutex<Option<ChildStdin>>,
     replies: Mutex<Receiver<Result<R, NoReply>>>,
     log: Log,
     /// Nothing is sent on it. It disconnects when the whole log has been read.
@@ -75,7 +75,7 @@ impl<R: DeserializeOwned + Send + 'static> Child<R> {
             .with_context(|| format!("cannot start {program}"))?;
         // Arguments, variables and requests can hold secrets, so none of them is logged.
         tracing::debug!(pid = child.id(), program, "started a process");
-        let input = child.stdin.take().expect("it is piped");
+        let input = child.stdin.take();
         let output = child.stdout.take().expect("it is piped");
         let mut errors = child.stderr.take().expect("it is piped");
 
@@ -118,8 +118,15 @@ impl<R> Child<R> {
     /// A child that has died is no error here, because [`Self::receive`] reports it.
     pub fn send(&self, request: &impl Serialize) -> Result<()> {
         let line = serde_json::to_string(request)? + "\n";
-        let _ = lock(&self.input).write_all(line.as_bytes());
+        if let Some(input) = lock(&self.input).as_mut() {
+            let _ = input.write_all(line.as_bytes());
+        }
         Ok(())
+    }
+
+    /// Tells the child to end.
+    pub fn close_input(&self) {
+        *lock(&self.input) = None;
     }
 
     /// Waits for the next reply for as long as it takes.
@@ -204,7 +211,7 @@ fn read_replies<R: DeserializeOwned>(
         let version = serde_json::from_slice(json).map(|Handshake { version }| version);
         let version = version.unwrap_or("unknown".into());
         if version != VERSION {
-            let reason = format!("{program} is version {version}, not {VERSION}; build it again");
+            let reason = format!("{program} is version {version}, not {VERSION}");
             let _ = replies.send(Err(NoReply::OtherVersion(reason)));
         }
     }

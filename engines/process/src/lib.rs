@@ -5,11 +5,13 @@
 //! is its version, and it ends when its standard input closes.
 
 mod child;
+mod engine;
 pub mod parent;
 
 use serde::{Deserialize, Serialize};
 
 pub use child::{Child, Echo, LOG_TAIL_BYTES, NoReply};
+pub use engine::ProcessEngine;
 
 /// The lab's version. A plan, its runner and the runner's children must share it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

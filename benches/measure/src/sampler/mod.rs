@@ -1,5 +1,6 @@
 //! Warm-up, then samples in bursts until the stopping rule is met.
 
+pub(crate) mod self_timed;
 mod stopping;
 mod tails;
 
@@ -10,6 +11,7 @@ use benchlab_record::statistics::median_in_place;
 use benchlab_record::{Measurement, Stop};
 
 use crate::plan::Sampling;
+use self_timed::Burst;
 pub use tails::Tails;
 
 /// About a hundred times what reading the clock costs and resolves.
@@ -28,7 +30,7 @@ pub trait Clock {
     }
 }
 
-/// Whole calls, by the host's clock. Input sets take turns.
+/// Whole calls, by the host's clock, which an engine in another process reads itself. Input sets take turns.
 pub struct HostClock<'a> {
     instance: &'a mut dyn Instance,
     sets: usize,
@@ -132,6 +134,9 @@ impl<'a> HostClock<'a> {
 
     /// The timed region.
     pub fn time(&mut self, calls: u64) -> Result<Duration> {
+        if self.instance.self_timed().is_some() {
+            return Ok(self.self_timed_burst(1, calls)?.samples[0]);
+        }
         self.instance.reset()?;
         let start = Instant::now();
         for _ in 0..calls {
@@ -144,11 +149,30 @@ impl<'a> HostClock<'a> {
         }
         Ok(start.elapsed())
     }
+
+    fn self_timed_burst(&mut self, count: usize, calls: u64) -> Result<Burst> {
+        self.instance.reset()?;
+        let first_set = (self.set + 1) % self.sets;
+        self.set = (self.set + count * calls as usize) % self.sets;
+        let timer = self.instance.self_timed().expect("the caller checked");
+        Burst::take(timer, first_set, count, calls)
+    }
 }
 
 impl Clock for HostClock<'_> {
     fn take(&mut self, count: usize, samples: &mut Vec<f64>) -> Result<()> {
         samples.reserve(count);
+        if self.instance.self_timed().is_some() {
+            let calls = self.calls_per_sample;
+            let take = |count| self.self_timed_burst(count, calls.into());
+            let times = self_timed::accounted_samples(count, take)?;
+            samples.extend(
+                times
+                    .iter()
+                    .map(|time| time.as_nanos() as f64 / f64::from(calls)),
+            );
+            return Ok(());
+        }
         for _ in 0..count {
             let elapsed = self.time(self.calls_per_sample.into())?;
             samples.push(elapsed.as_nanos() as f64 / f64::from(self.calls_per_sample));

@@ -89,7 +89,9 @@ pub fn outcome_without_reply<R>(
     };
     Ok(match cause {
         NoReply::Interrupted => return Err(Interrupted.into()),
-        NoReply::OtherVersion(reason) => Outcome::Unavailable { reason },
+        NoReply::OtherVersion(reason) => Outcome::Unavailable {
+            reason: reason + "; build it again",
+        },
         NoReply::Unreadable(reason) => Outcome::Crashed { reason, log_tail },
         NoReply::TimedOut => {
             let limit = phase.deadline(deadlines).as_nanos() as f64;

@@ -24,6 +24,11 @@ pub(super) struct User {
 }
 
 pub(super) trait Gpu: Send + Sync {
+    /// The process that runs the task. Every other user of the GPU is a neighbour.
+    fn own_pid(&self) -> u32 {
+        std::process::id()
+    }
+
     fn gauge(&self, gauge: Gauge) -> Reading<f64>;
 
     /// Since the driver was loaded. It moves about ten times a second.
@@ -66,26 +71,31 @@ static NVML: LazyLock<Reading<Nvml>> = LazyLock::new(|| {
 });
 
 /// By PCI address, because NVML numbers its cards otherwise than CUDA and Vulkan do.
-pub(super) fn find(device: &Device) -> Reading<Arc<dyn Gpu>> {
+pub(super) fn find(device: &Device, own_pid: u32) -> Reading<Arc<dyn Gpu>> {
     if device.kind != DeviceKind::Gpu {
         return Err("measured on NVIDIA GPUs only".into());
     }
     let address = device.pci_address.as_deref();
-    at(address.ok_or("the engine does not tell the GPU's PCI address")?)
+    at(
+        address.ok_or("the engine does not tell the GPU's PCI address")?,
+        own_pid,
+    )
 }
 
-pub(super) fn at(address: &str) -> Reading<Arc<dyn Gpu>> {
+pub(super) fn at(address: &str, own_pid: u32) -> Reading<Arc<dyn Gpu>> {
     let device = NVML.as_ref()?.device_by_pci_bus_id(address);
     let device = device.map_err(|error| format!("NVML has no GPU at {address} ({error})"))?;
     let is_partitioned = device.mig_mode().is_ok_and(|mode| mode.current != 0);
     Ok(Arc::new(Card {
         device,
+        own_pid,
         is_partitioned,
     }))
 }
 
 struct Card {
     device: nvml_wrapper::Device<'static>,
+    own_pid: u32,
     /// Under MIG an address names the whole card, of which a case has one isolated part.
     is_partitioned: bool,
 }
@@ -101,6 +111,10 @@ impl Card {
 }
 
 impl Gpu for Card {
+    fn own_pid(&self) -> u32 {
+        self.own_pid
+    }
+
     fn gauge(&self, gauge: Gauge) -> Reading<f64> {
         let (value, scale) = match gauge {
             Gauge::Watts => (self.whole()?.power_usage(), 1e-3),
@@ -137,7 +151,7 @@ impl Gpu for Card {
         if self.is_partitioned {
             let own = processes
                 .iter()
-                .find(|(process, _)| process.pid == std::process::id());
+                .find(|(process, _)| process.pid == self.own_pid);
             let part = own.ok_or(PARTITIONED)?.0.gpu_instance_id;
             processes.retain(|(process, _)| process.gpu_instance_id == part);
         }

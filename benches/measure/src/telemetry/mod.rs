@@ -37,6 +37,7 @@ const MEMORY_CALLS_BUDGET: Duration = Duration::from_millis(50);
 pub struct Baseline(Option<Started>);
 
 struct Started {
+    pid: u32,
     process_bytes: Option<u64>,
     peak: PeakMemory,
     /// The GPU's memory in use by others.
@@ -46,9 +47,9 @@ struct Started {
 
 type HeldBytes = Poller<Reading<u64>>;
 
-/// To be called before loading. If not `active`, it does nothing at all.
-pub fn memory_before(device: &Device, active: bool) -> Baseline {
-    Baseline(active.then(|| Started::new(gpu::find(device))))
+/// To be called before the process `pid` loads a task. If not `active`, it does nothing at all.
+pub fn memory_before(device: &Device, pid: u32, active: bool) -> Baseline {
+    Baseline(active.then(|| Started::new(gpu::find(device, pid), pid)))
 }
 
 /// Makes at least one call, and on an NVIDIA GPU about a second of them. What cannot be measured
@@ -70,7 +71,7 @@ pub fn resources(
     };
     let of_process = [
         (MEMORY_BEFORE, started.process_bytes),
-        (MEMORY_AFTER, process_memory()),
+        (MEMORY_AFTER, memory::memory_of(started.pid)),
         (metric::PEAK_MEMORY, started.peak.finish()),
     ];
     let mut readings = Vec::from(of_process.map(|(name, bytes)| {
@@ -106,7 +107,7 @@ pub fn resources(
 }
 
 impl Started {
-    fn new(gpu: Reading<Arc<dyn Gpu>>) -> Self {
+    fn new(gpu: Reading<Arc<dyn Gpu>>, pid: u32) -> Self {
         let used_before = gpu.clone().and_then(|gpu| gpu.used_bytes());
         let watched = |gpu: Arc<dyn Gpu>| {
             let (polled, used_before) = (Arc::clone(&gpu), used_before.clone());
@@ -117,8 +118,9 @@ impl Started {
         Self {
             gpu: gpu.map(watched),
             used_before: used_before.ok(),
-            process_bytes: process_memory(),
-            peak: PeakMemory::start(memory::INTERVAL),
+            pid,
+            process_bytes: memory::memory_of(pid),
+            peak: PeakMemory::of(pid, memory::INTERVAL),
         }
     }
 }
@@ -135,7 +137,7 @@ mod tests {
 
     #[test]
     fn a_processor_has_memory_and_a_reason_for_the_rest() {
-        let baseline = memory_before(&Device::processor(), true);
+        let baseline = memory_before(&Device::processor(), std::process::id(), true);
         let (mut evidence, mut calls) = (Evidence::default(), 0);
         let mut call = || {
             calls += 1;

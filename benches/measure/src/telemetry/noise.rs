@@ -34,7 +34,7 @@ pub fn noise(gpus: &BTreeMap<String, String>) -> Vec<Noise> {
     found.extend(of_linux(Path::new("/")));
     for (address, name) in gpus {
         found.extend(
-            gpu::at(address)
+            gpu::at(address, std::process::id())
                 .iter()
                 .flat_map(|gpu| of_gpu(name, gpu.as_ref())),
         );

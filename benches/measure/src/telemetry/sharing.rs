@@ -25,7 +25,7 @@ pub(super) fn neighbours(gpu: &dyn Gpu, used_before: Option<u64>) -> Reading<Nei
     };
     let is_hidden = used.is_some_and(|used| hides_a_process(used, &users));
     let computing = users.values().filter(|user| user.computes).count();
-    let own = users.get(&std::process::id());
+    let own = users.get(&gpu.own_pid());
     Ok(Neighbours {
         count: users.len().saturating_sub(1) + usize::from(is_hidden),
         may_compute: is_hidden || computing > usize::from(own.is_none_or(|own| own.computes)),
@@ -43,7 +43,7 @@ pub(super) fn user_count(gpu: &dyn Gpu) -> Reading<usize> {
 /// has to itself.
 pub(super) fn held_bytes(gpu: &dyn Gpu, used_before: &Reading<u64>) -> Reading<u64> {
     let users = gpu.users()?;
-    if let Some(bytes) = users.get(&std::process::id()).and_then(|own| own.bytes) {
+    if let Some(bytes) = users.get(&gpu.own_pid()).and_then(|own| own.bytes) {
         return Ok(bytes);
     }
     let used_before = used_before.clone()?;

@@ -14,8 +14,9 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(device: &Device) -> Self {
-        Self::on(gpu::find(device).ok())
+    /// `pid` is the process that runs the task.
+    pub fn new(device: &Device, pid: u32) -> Self {
+        Self::on(gpu::find(device, pid).ok())
     }
 
     /// Whether the GPU is disturbed now or was at the last look: the two ends of the burst between.

@@ -13,6 +13,7 @@ use crate::failure::Failure;
 use crate::lifecycle::{Lifecycle, why_no_first_use};
 use crate::plan::Job;
 use crate::protocol::Assignment;
+use crate::sampler::self_timed::Burst;
 use crate::sampler::{HostClock, Tails, sample};
 use crate::trial::Trial;
 use crate::{stream, telemetry};
@@ -22,12 +23,13 @@ pub(super) fn run(
     engine: &dyn Engine,
     pulse: &Pulse,
 ) -> Result<Outcome, Failure> {
+    let pid = engine.start_process()?;
     let memory_before =
-        telemetry::memory_before(&assignment.device, assignment.pass == Pass::Resources);
+        telemetry::memory_before(&assignment.device, pid, assignment.pass == Pass::Resources);
     let mut trial = load(assignment, &assignment.job, engine, pulse)?;
     let measurements = match assignment.pass {
         Pass::FirstUse => first_use(&mut trial, assignment, pulse)?,
-        Pass::Timing => timing(&mut trial, assignment, pulse)?,
+        Pass::Timing => timing(&mut trial, assignment, pid, pulse)?,
         Pass::Resources => resources(&mut trial, assignment, memory_before, pulse)?,
         Pass::Verify => return verify::run(trial, assignment, engine, pulse),
     };
@@ -67,9 +69,14 @@ pub(super) fn evidence(mut trial: Trial<'_>) -> Evidence {
 
 /// Not poisoned, since that would do part of a first call's work off the clock.
 fn first_call(trial: &mut Trial<'_>, pulse: &Pulse) -> Result<Duration, Failure> {
-    let start = Instant::now();
-    trial.instance.run(0)?;
-    let elapsed = start.elapsed();
+    let elapsed = match trial.instance.self_timed() {
+        Some(timer) => Burst::take(timer, 0, 1, 1)?.samples[0],
+        None => {
+            let start = Instant::now();
+            trial.instance.run(0)?;
+            start.elapsed()
+        }
+    };
     pulse.beat();
     trial.check_outputs(0, "on the first call")?;
     Ok(elapsed)
@@ -94,16 +101,21 @@ fn first_use(
 fn timing(
     trial: &mut Trial<'_>,
     assignment: &Assignment,
+    pid: u32,
     pulse: &Pulse,
 ) -> Result<Vec<Measurement>, Failure> {
     let (job, method, sets) = (trial.job, &assignment.method, trial.sets());
     let first_call = first_call(trial, pulse)?;
     let start = Instant::now();
     trial.checked_call(sets - 1, "before timing")?;
-    let guess = start.elapsed().min(first_call);
+    let mut guess = start.elapsed();
+    // An engine's own time is not yet known to be true, and a false one would stretch the first burst.
+    if trial.instance.self_timed().is_none() {
+        guess = guess.min(first_call);
+    }
     pulse.beat();
 
-    let mut watch = telemetry::Watch::new(&assignment.device);
+    let mut watch = telemetry::Watch::new(&assignment.device, pid);
     let mut pause = || {
         pulse.beat();
         watch.disturbed()

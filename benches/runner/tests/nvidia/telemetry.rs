@@ -28,7 +28,7 @@ fn open(bus: usize) {
 
 fn measure(bus: usize) -> (Seen, Evidence) {
     let (device, mut evidence) = (card(bus), Evidence::default());
-    let baseline = telemetry::memory_before(&device, true);
+    let baseline = telemetry::memory_before(&device, std::process::id(), true);
     open(bus);
     let mut call = || {
         std::thread::sleep(std::time::Duration::from_millis(5));
@@ -50,7 +50,7 @@ fn measure(bus: usize) -> (Seen, Evidence) {
             .notes
             .iter()
             .any(|note| note.contains("other processes")),
-        flags_samples: Watch::new(&device).disturbed(),
+        flags_samples: Watch::new(&device, std::process::id()).disturbed(),
     };
     (seen, evidence)
 }
