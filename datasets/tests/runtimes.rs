@@ -86,8 +86,9 @@ fn whole_and_once() {
     }
     let asked = || fs::read_to_string(root.join("asked")).unwrap();
 
-    for engine in ["ort-cpu", "ort-webgpu", "ort-cpu"] {
-        let message = runtimes::prepare(engine).unwrap_err().to_string();
+    let both = [Runtime::OnnxRuntime, Runtime::WebGpu];
+    for wanted in [&both[..1], &both, &both[..1]] {
+        let message = runtimes::prepare(wanted).unwrap_err().to_string();
         assert!(message.contains("no route") && message.contains("`benchlab setup`"));
     }
     assert_eq!(asked().lines().count(), 1);
@@ -105,8 +106,8 @@ fn whole_and_once() {
         }
     });
     assert!(!abandoned.parent().unwrap().exists());
-    runtimes::prepare("ort-cpu").unwrap();
-    runtimes::prepare("ort-cuda").unwrap();
+    runtimes::prepare(&[Runtime::OnnxRuntime]).unwrap();
+    runtimes::prepare(&[]).unwrap();
     assert_eq!(asked(), "onnxruntime==1.32.0\n".repeat(2));
     let [folder] = runtimes::library_folders().try_into().unwrap();
     assert_eq!(fs::read_dir(folder).unwrap().count(), 1);

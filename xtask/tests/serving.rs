@@ -126,7 +126,8 @@ fn a_stretch_grows_until_its_budget_on_a_percentile_has_a_verdict() {
 #[test]
 fn the_built_in_mix_runs_on_what_the_host_has() {
     let sandbox = Sandbox::new();
-    let _ = benchlab_datasets::runtimes::prepare("ort-cpu");
+    let _ =
+        benchlab_datasets::runtimes::prepare(&[benchlab_datasets::runtimes::Runtime::OnnxRuntime]);
     let ran = sandbox.run(&format!("load {BRIEFLY}"));
     if ran.code == Some(1) && ran.stdout.contains("measured nothing") {
         return benchlab_record::skip::missing("the engine ort-cpu; see `benchlab doctor`");

@@ -35,7 +35,7 @@ pub fn find_engine<'a>(
     let missing = || {
         EngineError::unavailable(
             format!("this runner has no engine `{name}`"),
-            "see `benchlab list`",
+            "see `benchlab doctor`",
         )
     };
     found.map(Box::as_ref).ok_or_else(missing)

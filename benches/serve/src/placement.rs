@@ -35,7 +35,8 @@ pub(crate) fn place(ready: &Ready<'_>, workers: &Workers<'_>) -> Result<(Model, 
         answers: ready.answers.clone(),
         cache: cache::folder(Path::new("served").join(&hash::of_bytes(identity)[..16]))?,
     };
-    let mut command = workers.command(ready.engine)?;
+    let mut command =
+        workers.command_to_load(ready.engine, &ready.job.recipe.task, &ready.device)?;
     command.arg(crate::worker::ARGUMENT);
     Ok((model, command))
 }

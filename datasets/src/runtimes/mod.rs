@@ -22,7 +22,7 @@ pub enum Runtime {
     OnnxRuntime,
     /// ONNX Runtime's WebGPU provider, which plugs into any build of it.
     WebGpu,
-    /// NVIDIA's run-time compiler: all that the `cuda` engine needs beside a driver.
+    /// NVIDIA's run-time compiler: all that compiling CUDA needs beside a driver.
     Nvrtc,
     /// NVRTC, and ONNX Runtime's CUDA provider with the libraries beneath it.
     Cuda,
@@ -77,15 +77,10 @@ pub fn library_folders() -> Vec<PathBuf> {
     folders
 }
 
-/// Fetches what `engine` needs, if that is small and missing. A fetch that failed is not tried
-/// again by this process, so that a host with no network waits once.
-pub fn prepare(engine: &str) -> Result<()> {
+/// Fetches those of the runtimes that are missing, with little patience. A fetch that failed is not
+/// tried again by this process, so that a host with no network waits once.
+pub fn prepare(runtimes: &[Runtime]) -> Result<()> {
     static FAILURES: LazyLock<Mutex<HashMap<Runtime, String>>> = LazyLock::new(Mutex::default);
-    let runtimes: &[Runtime] = match engine {
-        "ort-cpu" => &[Runtime::OnnxRuntime],
-        "ort-webgpu" => &[Runtime::OnnxRuntime, Runtime::WebGpu],
-        _ => &[],
-    };
     let mut failures = FAILURES.lock().unwrap_or_else(PoisonError::into_inner);
     for runtime in runtimes.iter().filter(|runtime| !runtime.is_installed()) {
         if !failures.contains_key(runtime)

@@ -21,6 +21,23 @@ pub trait Engine: Send + Sync {
     /// Whether tasks of this kind belong on this engine at all. Others make no case.
     fn runs(&self, kind: WorkKind) -> bool;
 
+    /// Fetches what the engine needs, if that is small and missing. The supervisor calls this
+    /// before any worker starts, so it must load no driver.
+    fn prepare(&self) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// The variables that the engine's libraries must find in the environment, to run this task on
+    /// this device. They are set as a worker starts, since a running program cannot do so safely.
+    fn environment(&self, _task: &Task, _device: &Device) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// What a user can do when the engine's answers differ from its own unoptimised ones.
+    fn optimisation_remedy(&self) -> Option<&str> {
+        None
+    }
+
     /// The best device first. With none, the answer is [`EngineError::Unavailable`].
     fn devices(&self) -> Result<Vec<Device>>;
 

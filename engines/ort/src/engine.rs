@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use benchlab_datasets::runtimes;
 use benchlab_engine::{Device, Engine, Instance, Result, Task, WorkKind};
 
+use crate::environment::{self, Variable};
 use crate::instance::Loaded;
 use crate::provider::Provider;
 use crate::session::Blueprint;
@@ -22,12 +24,24 @@ impl Engine for OnnxRuntime {
         matches!(kind, WorkKind::Onnx | WorkKind::LinUcb)
     }
 
+    fn prepare(&self) -> anyhow::Result<()> {
+        runtimes::prepare(self.provider.small_runtimes())
+    }
+
+    fn environment(&self, task: &Task, device: &Device) -> Vec<Variable> {
+        self.provider.environment(task.precision, device)
+    }
+
+    fn optimisation_remedy(&self) -> Option<&str> {
+        Some("lower `option.graph_optimization_level`")
+    }
+
     fn devices(&self) -> Result<Vec<Device>> {
         self.provider.devices(&self.library_folders)
     }
 
     fn load(&self, task: &Task, device: &Device, cache: &Path) -> Result<Box<dyn Instance>> {
-        self.provider.set_environment(task.precision);
+        environment::require(self.environment(task, device))?;
         let blueprint = Blueprint {
             provider: self.provider,
             library: self.provider.open(&self.library_folders)?,

@@ -3,12 +3,14 @@
 mod buffer;
 mod call;
 mod engine;
+mod environment;
 mod error;
 mod instance;
 mod library;
 mod linucb;
 mod model;
 mod options;
+mod outline;
 mod placement;
 mod profile;
 mod provider;
@@ -20,8 +22,10 @@ use std::path::PathBuf;
 use benchlab_engine::Engine;
 
 /// Nothing is loaded until an engine is used. Libraries are then looked for in `library_folders`,
-/// in order; `ORT_DYLIB_PATH` names another ONNX Runtime.
+/// in order; `ORT_DYLIB_PATH` names another ONNX Runtime. Call this before starting any thread,
+/// because it sets the two variables that ONNX Runtime reads as it loads.
 pub fn engines(library_folders: Vec<PathBuf>) -> Vec<Box<dyn Engine>> {
+    environment::set_defaults();
     let engine = |provider| -> Box<dyn Engine> {
         Box::new(engine::OnnxRuntime {
             provider,

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fs, ptr, slice};
 
+use benchlab_datasets::runtimes::OWN_ONNX_RUNTIME;
 use benchlab_engine::{EngineError, Result};
 use ort::environment::Environment;
 use ort::{AsPointer, api};
-
-const OWN_LIBRARY: &str = "ORT_DYLIB_PATH";
 
 pub(crate) struct Library {
     pub environment: Environment,
@@ -21,7 +20,8 @@ impl Library {
     /// ONNX Runtime allows one environment for a process, so the first library to load stays.
     pub(crate) fn get(folders: &[PathBuf]) -> Result<&'static Self> {
         static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
-        let own = std::env::var_os(OWN_LIBRARY).and_then(|path| std::path::absolute(path).ok());
+        let own =
+            std::env::var_os(OWN_ONNX_RUNTIME).and_then(|path| std::path::absolute(path).ok());
         let remedy = match own {
             Some(_) => "point ORT_DYLIB_PATH at ONNX Runtime 1.24 or later, or unset it",
             None => "run `benchlab setup`",
@@ -56,8 +56,6 @@ impl Library {
     }
 
     fn load(path: PathBuf) -> anyhow::Result<Self> {
-        // The library reads this as it loads, before the switch below can be reached.
-        set_variable("ORT_DISABLE_TELEMETRY", "1");
         let environment = ort::init_from(&path)?.with_telemetry(false).build()?;
         Ok(Self { environment, path })
     }
@@ -73,15 +71,6 @@ pub(crate) fn find(folders: &[impl AsRef<Path>], stem: &str) -> Option<PathBuf> 
     let mut files = listings.flatten().flatten();
     let file = files.find(|file| is_wanted(&file.file_name().to_string_lossy()))?;
     std::path::absolute(file.path()).ok()
-}
-
-/// For the vendors' switches that have no other interface.
-pub(crate) fn set_variable(name: &str, value: &str) {
-    if std::env::var_os(name).is_none_or(|current| current != value) {
-        // SAFETY: Rust's own readers share a lock with this call. A process measures one engine,
-        // which sets its variables before it starts the C libraries that read them.
-        unsafe { std::env::set_var(name, value) };
-    }
 }
 
 /// # Safety

@@ -1,16 +1,13 @@
 //! The graph of a task, and what a session needs to know about it beforehand.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use benchlab_engine::{EngineError, Result, Task, TensorSpec, Work};
 use benchlab_graph::onnx::{DimensionValue, ModelProto};
-use memmap2::Mmap;
-use prost::bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use crate::linucb;
+use crate::{linucb, outline};
 
 pub(crate) struct Model {
     pub source: Source,
@@ -36,7 +33,7 @@ impl Model {
         let (graph, source, content_key, optimise) = match &task.work {
             Work::Onnx(onnx) => {
                 let path = &onnx.model.path;
-                let graph = map(path).map_err(|error| {
+                let graph = outline::read(path).map_err(|error| {
                     EngineError::invalid(format!("cannot read {}: {error:#}", path.display()))
                 })?;
                 let source = Source::File(path.clone());
@@ -64,13 +61,6 @@ impl Model {
     pub(crate) fn only_computes_shapes(&self, name: &str, operator: &str) -> bool {
         self.sees_no_data.get(&(name.into(), operator.into())) == Some(&true)
     }
-}
-
-/// Mapped, so that the weights are neither read nor counted as the engine's memory.
-fn map(path: &Path) -> anyhow::Result<ModelProto> {
-    // SAFETY: the file is named by its hash, so it stays as it is while a case loads.
-    let bytes = unsafe { Mmap::map(&File::open(path)?)? };
-    ModelProto::from_bytes(Bytes::from_owner(bytes))
 }
 
 fn dimensions(model: &ModelProto, inputs: &[TensorSpec]) -> BTreeMap<String, usize> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use benchlab_datasets::{cache, runtimes};
+use benchlab_datasets::cache;
 use benchlab_record::skip;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -187,7 +187,6 @@ impl Sandbox {
 
     /// Whether `engine` works here. If not, the test is noted as skipped.
     pub(crate) fn has(&self, engine: &str) -> bool {
-        let _ = runtimes::prepare(engine);
         // In a project of its own, since this one's workloads may have replaced the built-in ones.
         let result = Self::new().run(&format!(
             "verify linucb --set batch=8 --iterations 2 --threads 1 --engine {engine} --format json"

@@ -28,6 +28,7 @@ pub use roster::{Roster, Workers};
 pub use skipping::reason_to_skip;
 
 use crate::check::Answers;
+use crate::find_engine;
 use crate::lifecycle::{Visit, visits};
 use crate::plan::Plan;
 use crate::protocol::{Assignment, Reply, Request};
@@ -172,7 +173,8 @@ fn replicate(
     std::fs::create_dir_all(&scratch)?;
     let mismatch_folder = cache::root()?.join("mismatches").join(name);
     cache::hold(&mismatch_folder);
-    let mut command = workers.command(ready.engine)?;
+    let mut command =
+        workers.command_to_load(ready.engine, &ready.job.recipe.task, &ready.device)?;
     redirect_driver_caches(&mut command, &cache);
     let request = Request::Replicate(Box::new(Assignment {
         job: ready.job.clone(),
@@ -198,8 +200,12 @@ fn replicate(
     if let Outcome::Wrong(mismatch) = &mut outcome
         && ready.is_own_reference()
     {
-        mismatch.reason += "; the reference is this engine with its optimisations off, so an \
-            optimisation changes the answer: lower `option.graph_optimization_level`, or give a `[tolerance]`";
+        let remedy = find_engine(&workers.roster.engines, ready.engine)?.optimisation_remedy();
+        mismatch.reason += &format!(
+            "; the reference is this engine with its optimisations off, so an optimisation changes \
+            the answer: {}give a `[tolerance]`",
+            remedy.map_or(String::new(), |remedy| format!("{remedy}, or "))
+        );
     }
     Ok(Replicate {
         case: id.to_owned(),

@@ -150,7 +150,7 @@ fn refusal(
 ) -> Result<Option<Outcome>> {
     let _lock = DeviceLock::acquire(Some(device), workers.interrupt)?;
     let cache = cache::scratch()?;
-    let mut command = workers.command(engine)?;
+    let mut command = workers.command_to_load(engine, &job.recipe.task, device)?;
     process::redirect_driver_caches(&mut command, cache.path());
     let request = Request::Load {
         task: job.recipe.task.clone().into(),
@@ -168,7 +168,9 @@ fn refusal(
 fn compute(oracle: &Oracle, job: &Job, workers: &Workers<'_>) -> Result<Result<Source, String>> {
     let (command, device) = match oracle {
         Oracle::Builtin => (workers.command("")?, None),
-        Oracle::Engine { name, device, .. } => (workers.command(name)?, Some(device)),
+        Oracle::Engine { name, device, task } => {
+            (workers.command_to_load(name, task, device)?, Some(device))
+        }
     };
     let _lock = DeviceLock::acquire(device, workers.interrupt)?;
     let request = Request::Answer {

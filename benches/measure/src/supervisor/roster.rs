@@ -6,11 +6,11 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail, ensure};
-use benchlab_datasets::runtimes;
-use benchlab_engine::{Device, Engine};
+use benchlab_engine::{Device, Engine, Task};
 use benchlab_record::EngineReport;
 
 use super::{Interrupt, process};
+use crate::find_engine;
 use crate::plan::{Deadlines, Plan};
 use crate::protocol::{Reply, Request};
 
@@ -60,6 +60,13 @@ impl<'a> Workers<'a> {
         Ok(Command::new(program))
     }
 
+    /// The command for a worker that will load this task, with the engine's own variables.
+    pub fn command_to_load(&self, engine: &str, task: &Task, device: &Device) -> Result<Command> {
+        let mut command = self.command(engine)?;
+        command.envs(find_engine(&self.roster.engines, engine)?.environment(task, device));
+        Ok(command)
+    }
+
     /// Looks for every engine that the plan has work for, or names.
     pub(super) fn report(&mut self, plan: &Plan) -> Result<Vec<EngineReport>> {
         let named = &plan.run.selection.engines;
@@ -84,7 +91,7 @@ impl<'a> Workers<'a> {
     /// driver can hang or crash whoever loads it.
     pub(super) fn devices(&mut self, engine: &str) -> Result<&Result<Vec<Device>, String>> {
         if !self.devices.contains_key(engine) {
-            let fetched = runtimes::prepare(engine);
+            let fetched = find_engine(&self.roster.engines, engine).map_or(Ok(()), Engine::prepare);
             let request = Request::Devices {
                 engine: engine.to_owned(),
             };

@@ -16,7 +16,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 /// ONNX Runtime is fetched first, because the engines look for their libraries when made.
 static ENGINES: LazyLock<Vec<Box<dyn Engine>>> = LazyLock::new(|| {
-    if let Err(error) = runtimes::prepare("ort-cpu") {
+    if let Err(error) = runtimes::prepare(&[runtimes::Runtime::OnnxRuntime]) {
         eprintln!("{error:#}");
     }
     benchlab_runner::engines()

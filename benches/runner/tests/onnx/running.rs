@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{Folder, declared, encoder};
 
 pub(crate) fn has_runtime() -> bool {
-    let prepared = runtimes::prepare("ort-cpu");
+    let prepared = runtimes::prepare(&[runtimes::Runtime::OnnxRuntime]);
     prepared
         .map_err(|error| skip::missing(&format!("ONNX Runtime ({error:#})")))
         .is_ok()

@@ -65,7 +65,7 @@ fn share_of_a_few_layers(precision: Precision) -> f64 {
 }
 
 fn reference(host: &Host, task: &Task, inputs: &[Tensor]) -> Option<Vec<Tensor>> {
-    if let Err(error) = runtimes::prepare("ort-cpu") {
+    if let Err(error) = runtimes::prepare(&[runtimes::Runtime::OnnxRuntime]) {
         skip::missing(&format!("ONNX Runtime, through pip: {error:#}"));
         return None;
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use benchlab_datasets::runtimes::Runtime;
 use benchlab_engine::{Device, Result};
 use ort::ep::{CPU, ExecutionProvider};
 use ort::session::builder::SessionBuilder;
@@ -19,6 +20,10 @@ impl Provider for Cpu {
 
     fn name(&self) -> &'static str {
         CPU::NAME
+    }
+
+    fn small_runtimes(&self) -> &'static [Runtime] {
+        &[Runtime::OnnxRuntime]
     }
 
     fn open(&self, folders: &[PathBuf]) -> Result<&'static Library> {

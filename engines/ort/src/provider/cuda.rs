@@ -7,6 +7,7 @@ use ort::ep::{CUDA, ExecutionProvider};
 use ort::session::builder::SessionBuilder;
 
 use super::{Provider, Registered, Request, nvidia};
+use crate::environment::Variable;
 use crate::library::Library;
 use crate::options;
 
@@ -23,8 +24,8 @@ impl Provider for Cuda {
         CUDA::NAME
     }
 
-    fn set_environment(&self, precision: Precision) {
-        nvidia::keep_tf32_out(precision);
+    fn environment(&self, precision: Precision, _: &Device) -> Vec<Variable> {
+        nvidia::environment(precision)
     }
 
     fn open(&self, folders: &[PathBuf]) -> Result<&'static Library> {
@@ -60,7 +61,10 @@ mod tests {
     #[test]
     fn f16_has_tensor_cores_and_f32_has_no_way_to_tf32() {
         assert!(allows_tensor_cores(Precision::F16) && !allows_tensor_cores(Precision::F32));
-        Cuda.set_environment(Precision::F32);
-        assert_eq!(std::env::var("NVIDIA_TF32_OVERRIDE").unwrap(), "0");
+        let forbids_tf32 = |precision| {
+            let variables = Cuda.environment(precision, &Device::processor());
+            variables.contains(&("NVIDIA_TF32_OVERRIDE", "0".into()))
+        };
+        assert!(forbids_tf32(Precision::F32) && !forbids_tf32(Precision::Tf32));
     }
 }

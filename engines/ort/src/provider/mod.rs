@@ -9,10 +9,12 @@ pub(crate) mod webgpu;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use benchlab_datasets::runtimes::Runtime;
 use benchlab_engine::{Device, EngineError, Facts, Precision, Result, Task};
 use benchlab_nvidia::Stream;
 use ort::session::builder::SessionBuilder;
 
+use crate::environment::Variable;
 use crate::library::Library;
 use crate::model::Model;
 use crate::options::Options;
@@ -26,8 +28,15 @@ pub(crate) trait Provider: Sync {
     /// As ONNX Runtime names it in a placement.
     fn name(&self) -> &'static str;
 
-    /// Sets what the provider's libraries read from the environment, before they load.
-    fn set_environment(&self, _: Precision) {}
+    /// The runtimes that are fetched unasked. Larger ones wait for `benchlab setup`.
+    fn small_runtimes(&self) -> &'static [Runtime] {
+        &[]
+    }
+
+    /// What the provider's libraries must find in the environment.
+    fn environment(&self, _: Precision, _: &Device) -> Vec<Variable> {
+        Vec::new()
+    }
 
     /// Loads the provider's libraries. Calling it again costs little.
     fn open(&self, folders: &[PathBuf]) -> Result<&'static Library>;

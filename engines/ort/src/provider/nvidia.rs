@@ -12,8 +12,9 @@ use ort::session::Session;
 use ort::session::builder::SessionBuilder;
 
 use super::Request;
+use crate::environment::Variable;
 use crate::error::Classify;
-use crate::library::{self, Library};
+use crate::library::Library;
 use crate::options::{self, Options};
 
 /// Set to 0, it turns TF32 off in all of NVIDIA's libraries, whatever a program asks for.
@@ -42,12 +43,15 @@ pub(super) fn devices() -> Result<Vec<Device>> {
     }
 }
 
-/// TensorRT uses TF32 by default, and its provider has no switch for that. The CUDA provider has
-/// one, but turns TF32 back on for a convolution that it cannot plan without.
-pub(super) fn keep_tf32_out(precision: Precision) {
+pub(super) fn environment(precision: Precision) -> Vec<Variable> {
+    // cuDNN's front end would otherwise prefer a system's CUDA 12 to the 13 that `open` loads.
+    let mut variables = vec![("CUDNN_FRONTEND_CUDART_LIB_NAME", CUDA_DYLIBS[0].into())];
+    // TensorRT uses TF32 by default, and its provider has no switch for that. The CUDA provider has
+    // one, but turns TF32 back on for a convolution that it cannot plan without.
     if precision != Precision::Tf32 {
-        library::set_variable(TF32_OVERRIDE, "0");
+        variables.push((TF32_OVERRIDE, "0".into()));
     }
+    variables
 }
 
 /// Loads the vendor's libraries by path, so that the provider finds them by name with no search
@@ -64,8 +68,6 @@ pub(super) fn open(
         EngineError::Unavailable { reason, .. } => unavailable(reason),
         other => other,
     })?;
-    // cuDNN's front end would otherwise prefer a system's CUDA 12 to the 13 that is loaded here.
-    library::set_variable("CUDNN_FRONTEND_CUDART_LIB_NAME", CUDA_DYLIBS[0]);
     for name in [&BENEATH_CUDA, CUDA_DYLIBS, CUDNN_DYLIBS, more_libraries].concat() {
         let mut places = folders.iter().map(|folder| folder.join(name));
         if let Some(path) = places.find(|path| path.is_file()) {

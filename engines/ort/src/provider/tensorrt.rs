@@ -11,6 +11,7 @@ use ort::session::builder::SessionBuilder;
 use sha2::{Digest, Sha256};
 
 use super::{Provider, Registered, Request, nvidia};
+use crate::environment::Variable;
 use crate::library::Library;
 use crate::options::{self, Options};
 
@@ -41,8 +42,8 @@ impl Provider for TensorRt {
         TensorRT::NAME
     }
 
-    fn set_environment(&self, precision: Precision) {
-        nvidia::keep_tf32_out(precision);
+    fn environment(&self, precision: Precision, _: &Device) -> Vec<Variable> {
+        nvidia::environment(precision)
     }
 
     fn open(&self, folders: &[PathBuf]) -> Result<&'static Library> {

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use benchlab_engine::{DType, Device, DeviceKind, EngineError, Result};
+use benchlab_datasets::runtimes::Runtime;
+use benchlab_engine::{DType, Device, DeviceKind, EngineError, Precision, Result};
 use benchlab_graph::onnx::GraphBuilder;
 use ort::session::Session;
 use ort::session::builder::SessionBuilder;
 use wgpu::{AdapterInfo, Backends, DeviceType, Instance, InstanceDescriptor, InstanceFlags};
 
 use super::{Provider, Registered, Request};
+use crate::environment::Variable;
 use crate::error::Classify;
 use crate::library::{self, Library};
 use crate::options::{self, Options};
@@ -52,11 +54,28 @@ impl Provider for WebGpu {
         NAME
     }
 
+    fn small_runtimes(&self) -> &'static [Runtime] {
+        &[Runtime::OnnxRuntime, Runtime::WebGpu]
+    }
+
+    /// If Dawn turned the GPU down, its index would otherwise pass to a software adapter.
+    fn environment(&self, _: Precision, device: &Device) -> Vec<Variable> {
+        const HIDDEN_DRIVERS: &str = "VK_LOADER_DRIVERS_DISABLE";
+        const SOFTWARE: &str = "*lvp*,*swiftshader*";
+        if device.kind != DeviceKind::Gpu || BACKEND != Backends::VULKAN {
+            return Vec::new();
+        }
+        let hidden = match std::env::var(HIDDEN_DRIVERS) {
+            Ok(own) if own.ends_with(SOFTWARE) => own,
+            Ok(own) => format!("{own},{SOFTWARE}"),
+            Err(_) => SOFTWARE.to_owned(),
+        };
+        vec![(HIDDEN_DRIVERS, hidden)]
+    }
+
     fn open(&self, folders: &[PathBuf]) -> Result<&'static Library> {
         static REGISTERED: OnceLock<Result<(), String>> = OnceLock::new();
         let unavailable = |reason: &str| EngineError::unavailable(reason, "run `benchlab setup`");
-        // Else the provider offers no device where the system shows no GPU, as in a container.
-        library::set_variable("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1");
         let library = Library::get(folders)?;
         let plugin = library::find(folders, "onnxruntime_providers_webgpu")
             .ok_or_else(|| unavailable("the WebGPU provider is not installed"))?;
@@ -106,12 +125,6 @@ impl Provider for WebGpu {
         request.record_options();
         if let Some(version) = request.library.version_of(NAME) {
             request.detail("webgpu-provider", version);
-        }
-        if request.device.kind == DeviceKind::Gpu {
-            // If Dawn turned the GPU down, its index would otherwise pass to a software adapter.
-            let hidden = std::env::var("VK_LOADER_DRIVERS_DISABLE").map(|own| own + ",");
-            let hidden = hidden.unwrap_or_default() + "*lvp*,*swiftshader*";
-            library::set_variable("VK_LOADER_DRIVERS_DISABLE", &hidden);
         }
         attach(session, request.library, request.options).map(Registered::from)
     }

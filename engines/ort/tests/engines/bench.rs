@@ -14,7 +14,7 @@ pub(crate) struct Bench {
     pub device: Device,
     engine: Box<dyn Engine>,
     folder: TempDir,
-    /// The engines set environment variables, and expect to be alone in their process.
+    /// The engines expect to be alone in their process.
     _turn: MutexGuard<'static, ()>,
 }
 
@@ -45,7 +45,18 @@ impl Bench {
     pub(crate) fn new(name: &str) -> Option<Self> {
         static TURN: Mutex<()> = Mutex::new(());
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = runtimes::prepare(name).and_then(|()| Ok(engine(name).devices()?));
+        let found = engine(name)
+            .prepare()
+            .and_then(|()| Ok(engine(name).devices()?));
+        let found = found.and_then(|devices| {
+            // A test program has threads, so the engine cannot set what a real GPU needs.
+            let task = benchlab_datasets::linucb::trained(1, 1).into_task();
+            for (variable, value) in engine(name).environment(&task, &devices[0]) {
+                let is_set = std::env::var(variable).is_ok_and(|current| current == value);
+                anyhow::ensure!(is_set, "{variable}='{value}' in the environment");
+            }
+            Ok(devices)
+        });
         match found {
             Ok(mut devices) => Some(Self {
                 device: devices.remove(0),
