@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use benchlab_analysis::document::Document;
 use benchlab_analysis::gate::{FEWEST_RUNS, GateRow, Judgement, Verdict, judge_store};
 use benchlab_analysis::history::Filter;
-use benchlab_analysis::import::{DateOrder, DecimalMark, Import, Options, parse_time};
+use benchlab_analysis::import::{self, DateOrder, DecimalMark, Import, Options, parse_time};
 use benchlab_analysis::store::Depth;
 use benchlab_analysis::text::{printable, shell_word};
 
@@ -88,7 +88,7 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
     }
     // A bucket may not exist before its first write, and storing reports any other fault.
     let runs_before = store.sources().map_or(0, |sources| sources.len());
-    let summary = import.store(&store, args.new)?;
+    let summary = import::store(import, &store, args.new)?;
     let stored = store.history(&Filter::default(), Depth::Sources)?;
     let mut document = summary.document();
     // One night's failure is news, and nobody should be told to accept it unseen.

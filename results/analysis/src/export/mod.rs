@@ -14,7 +14,6 @@ use crate::gate::{CaseRow, Judgement};
 use crate::history::{History, short_hash};
 use crate::store::Store;
 use crate::{query, text};
-pub(crate) use csv::without_formula_guard;
 
 /// Formats with a row for each point.
 #[derive(Clone, Copy, Debug)]

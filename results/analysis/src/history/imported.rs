@@ -4,39 +4,8 @@ use std::collections::HashMap;
 
 use benchlab_record::statistics::{median, median_interval};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{History, Point, Source};
-
-/// What a file says of one moment, beside its time and commit.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ImportFacts {
-    pub branch: Option<String>,
-    pub dirty: bool,
-    /// Whether a row with no commit repeats the one before it, which has the same date.
-    pub is_sample: bool,
-    pub omission: Option<Omission>,
-}
-
-/// What it means when a tool's run lacks a benchmark that its last run had.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Omission {
-    /// It may have failed.
-    Doubt,
-    /// This is how the tool treats every benchmark that fails.
-    Failure,
-}
-
-impl ImportFacts {
-    pub(crate) fn omitting(omission: Omission) -> Self {
-        Self {
-            omission: Some(omission),
-            ..Self::default()
-        }
-    }
-}
 
 impl History {
     /// As [`Self::keep_baseline`] would leave it, but with the imported results of other branches

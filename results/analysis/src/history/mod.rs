@@ -12,6 +12,7 @@ mod source;
 
 use std::collections::HashMap;
 
+pub use benchlab_formats::{DETACHED, Failure, ImportFacts, Omission};
 pub use benchlab_gates::{AcceptedLevel, Variant};
 pub use benchlab_record::Position;
 use benchlab_record::Purpose;
@@ -20,13 +21,12 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 pub(crate) use code::is_hash;
-pub use imported::{ImportFacts, Omission};
 pub use mark::{Action, Mark, RetiredCase};
 pub(crate) use marks::Marks;
 pub(crate) use merge::Contexts;
 use remeasured::Remeasured;
 pub use selector::{Filter, Pattern, Selector};
-pub use series::{Failure, MeasuredCase, Point, Series, SeriesKey};
+pub use series::{MeasuredCase, Point, Series, SeriesKey};
 pub(crate) use source::horizon;
 pub use source::{Context, DRIVER, PartFacts, Source};
 
@@ -34,9 +34,6 @@ use crate::store::Damage;
 
 /// The branches that form baselines when the settings name none.
 pub const USUAL_BRANCHES: [&str; 2] = ["main", "master"];
-
-/// The branch of a detached checkout that is no branch's tip. Git allows no branch this name.
-pub const DETACHED: &str = "a detached HEAD";
 
 #[derive(Clone, Debug, Default)]
 pub struct History {

@@ -1,6 +1,6 @@
 //! One metric of one case on one host, over runs.
 
-use benchlab_record::{Axes, Case, Direction, Header, Status};
+use benchlab_record::{Axes, Case, Direction, Header};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
@@ -44,19 +44,6 @@ pub struct Point {
     /// The ends of the interval; NaN where there is none, or they were not asked for.
     pub low: f64,
     pub high: f64,
-}
-
-/// A case or an imported benchmark that failed in place of giving a value.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Failure {
-    pub source: u32,
-    pub benchmark: String,
-    pub host: String,
-    /// The one metric that has no value, where its benchmark's others may have.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub metric: Option<String>,
-    pub status: Status,
-    pub reason: String,
 }
 
 /// What makes two points belong to the same series: benchmark, metric, host, device, unit, method.

@@ -1,10 +1,8 @@
 //! What an import took and what it left.
 
-use std::fmt;
-
+use benchlab_formats::{Failed, Left, Refused};
 use serde::Serialize;
 
-use super::{Failed, Left};
 use crate::document::{Cell, Document, Tone};
 use crate::text::count;
 
@@ -38,12 +36,6 @@ pub struct Taken {
     pub guessed: Vec<Left>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Refused {
-    pub path: String,
-    pub reason: String,
-}
-
 impl Summary {
     pub fn document(&self) -> Document {
         let mut document = Document::default();
@@ -56,7 +48,7 @@ impl Summary {
         }
         self.left
             .iter()
-            .for_each(|left| left.describe(&mut document));
+            .for_each(|left| list_left(left, &mut document));
         document.gap();
         let added: usize = self.files.iter().map(|file| file.added).sum();
         let known = self.files.iter().map(Taken::results).sum::<usize>() - added;
@@ -105,25 +97,13 @@ impl Taken {
                 format!("{benchmark}: {reason}"),
             );
         }
-        self.left.iter().for_each(|left| left.describe(document));
+        self.left.iter().for_each(|left| list_left(left, document));
         for guess in &self.guessed {
             document.item(Cell::new("guessed", Tone::Warning), guess.to_string());
         }
     }
 }
 
-impl Left {
-    fn describe(&self, document: &mut Document) {
-        document.item(Cell::new("left", Tone::Warning), self.to_string());
-    }
-}
-
-impl fmt::Display for Left {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}", self.what, self.examples.join("; "))?;
-        match self.count - self.examples.len() {
-            0 => Ok(()),
-            more => write!(formatter, " and {more} more"),
-        }
-    }
+fn list_left(left: &Left, document: &mut Document) {
+    document.item(Cell::new("left", Tone::Warning), left.to_string());
 }

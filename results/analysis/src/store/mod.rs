@@ -23,7 +23,7 @@ use serde::Serialize;
 
 use backend::{Backend, Entry};
 pub use compaction::Compaction;
-pub(crate) use imported::{Imported, Moment, MomentId, SeriesId};
+pub(crate) use imported::Imported;
 pub(crate) use intake::Offer;
 use parquet::FORMAT;
 pub use points_file::Depth;

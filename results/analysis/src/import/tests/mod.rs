@@ -49,13 +49,13 @@ const FIXTURES: [(&str, &str); 12] = [
 ];
 
 fn read<'a>(name: &str, text: &str, options: &'a Options) -> Result<File<'a>> {
-    File::from_source(&Source::new(Path::new(name), text.to_owned()), options)
+    File::from_text(Path::new(name), text.to_owned(), options)
 }
 
 fn stored(file: File) -> (History, Taken) {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path().to_str().unwrap()).unwrap();
-    let (taken, offer) = file.offer();
+    let (taken, offer) = offer(file);
     store.take(vec![offer], false).unwrap();
     (
         store

@@ -6,8 +6,8 @@ pub(super) mod prefixes;
 use std::collections::HashMap;
 
 use anyhow::Result;
+use benchlab_formats::points::{Moment, Points, Row, SeriesName};
 use jiff::Timestamp;
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::samples_file::{self, Group};
@@ -17,111 +17,42 @@ use crate::history::{
 };
 pub(super) use known::Known;
 
-/// One import, stored whole or not at all. Name each series and moment once, then add points.
+/// The [`Points`] of one file, under the keys of the store's series.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Imported {
     series: Vec<(SeriesKey, Vec<Row>)>,
-    series_places: HashMap<String, SeriesId>,
     moments: Vec<Moment>,
-    moment_places: HashMap<Moment, MomentId>,
-    /// Each with its turn, if it is a row of its own.
     failures: Vec<(Failure, Option<u32>)>,
     samples: Vec<Vec<f64>>,
-    /// How many points and rows of failures have been added.
-    turns: u32,
-    /// The time of the import itself, where results without one were given it.
     pub(super) clock: Option<Timestamp>,
 }
 
-/// When a point was measured, as far as its file says. Points that tie keep the order given.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
-pub(crate) struct Moment {
-    pub time: Option<Timestamp>,
-    pub index: Option<i64>,
-    pub commit: Option<String>,
-    pub facts: ImportFacts,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SeriesId(u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct MomentId(pub u32);
-
-#[derive(Clone, Copy, Debug)]
-struct Row {
-    turn: u32,
-    moment: u32,
-    value: f64,
-    interval: (f64, f64),
-    samples: Option<u32>,
+impl From<Points> for Imported {
+    fn from(points: Points) -> Self {
+        let key = |name: SeriesName| SeriesKey {
+            benchmark: name.benchmark,
+            metric: name.metric,
+            unit: name.unit,
+            direction: name.direction,
+            host: name.host,
+            device: name.device,
+            case: None,
+        };
+        let series = points.series.into_iter();
+        Self {
+            series: series.map(|(name, rows)| (key(name), rows)).collect(),
+            moments: points.moments,
+            failures: points.failures,
+            samples: points.samples,
+            clock: points.clock,
+        }
+    }
 }
 
 impl Imported {
-    pub(crate) fn with_clock(clock: Option<Timestamp>) -> Self {
-        Self {
-            clock,
-            ..Self::default()
-        }
-    }
-
-    /// The same key gives the same id. See [`SeriesKey::imported`].
-    pub(crate) fn series(&mut self, key: SeriesKey) -> SeriesId {
-        *self.series_places.entry(key.id()).or_insert_with(|| {
-            self.series.push((key, Vec::new()));
-            SeriesId(self.series.len() as u32 - 1)
-        })
-    }
-
-    /// The same moment gives the same id.
-    pub(crate) fn moment(&mut self, moment: Moment) -> MomentId {
-        *self
-            .moment_places
-            .entry(moment)
-            .or_insert_with_key(|moment| {
-                self.moments.push(moment.clone());
-                MomentId(self.moments.len() as u32 - 1)
-            })
-    }
-
-    /// Times are in `ns`, and the value is finite.
-    pub(crate) fn point(
-        &mut self,
-        series: SeriesId,
-        moment: MomentId,
-        value: f64,
-        interval: Option<(f64, f64)>,
-        samples: Vec<f64>,
-    ) {
-        let samples = (!samples.is_empty()).then(|| {
-            self.samples.push(samples);
-            self.samples.len() as u32 - 1
-        });
-        let interval = interval.unwrap_or((f64::NAN, f64::NAN));
-        self.turns += 1;
-        self.series[series.0 as usize].1.push(Row {
-            turn: self.turns,
-            moment: moment.0,
-            value,
-            interval,
-            samples,
-        });
-    }
-
-    /// A benchmark that failed in place of giving a value. With `in_turn` it comes after the
-    /// points so far and before the later ones; without, it stands beside those of its moment.
-    /// Its `source` is a [`MomentId`].
-    pub(crate) fn failure(&mut self, failure: Failure, in_turn: bool) {
-        self.turns += 1;
-        self.failures.push((failure, in_turn.then_some(self.turns)));
-    }
-
-    pub(crate) fn point_count(&self) -> usize {
-        self.series.iter().map(|(_, rows)| rows.len()).sum()
-    }
-
     pub(super) fn result_count(&self) -> usize {
-        self.point_count() + self.failures.len()
+        let points: usize = self.series.iter().map(|(_, rows)| rows.len()).sum();
+        points + self.failures.len()
     }
 
     /// The dates of each series in the order of its rows, and then those of the failures.

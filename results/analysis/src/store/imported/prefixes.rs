@@ -2,10 +2,10 @@
 //!
 //! The files are never rewritten, so a store that older programs share stays as they know it.
 
+use benchlab_formats::Unit;
 use benchlab_record::units::NANOSECONDS;
 
 use crate::history::{Action, History, Mark};
-use crate::import::Unit;
 
 pub(in crate::store) fn convert_series(history: &mut History) {
     for series in &mut history.series {
@@ -48,19 +48,27 @@ fn convert(metric: &mut String, name: &mut String) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use benchlab_formats::points::{Moment, Points, SeriesName};
     use benchlab_record::Direction::LowerIsBetter;
 
     use crate::history::{Action, Filter, Position, SeriesKey};
-    use crate::store::{Depth, Imported, Moment, Offer, Store};
+    use crate::store::{Depth, Offer, Store};
 
     #[test]
     fn a_series_stored_in_two_multiples_reads_as_one_and_keeps_its_mark() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path().to_str().unwrap()).unwrap();
         let key = |unit| SeriesKey::imported("bundle", "size", unit, LowerIsBetter, "host");
-        let mut imported = Imported::default();
+        let mut imported = Points::default();
         for (index, value, unit) in [(1, 900.0, "KB"), (2, 1.5, "MB")] {
-            let series = imported.series(key(unit));
+            let series = imported.series(SeriesName {
+                benchmark: "bundle".into(),
+                metric: "size".into(),
+                unit: unit.into(),
+                direction: LowerIsBetter,
+                host: "host".into(),
+                device: None,
+            });
             let moment = imported.moment(Moment {
                 index: Some(index),
                 ..Moment::default()
@@ -68,7 +76,7 @@ mod tests {
             imported.point(series, moment, value, None, Vec::new());
         }
         store
-            .take(vec![Offer::Points(imported.into())], false)
+            .take(vec![Offer::Points(Box::new(imported.into()))], false)
             .unwrap();
         let levels = vec![key("MB").level(Position::default(), 1.5)];
         (store.add_marks(vec![Action::Accept { levels }], "grew")).unwrap();
