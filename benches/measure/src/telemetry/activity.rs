@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use benchlab_engine::Result;
-pub use benchlab_record::metric::{ENERGY, POWER};
+use benchlab_record::metric::ENERGY;
 use benchlab_record::{Evidence, Measurement, Metric};
 
 use super::gpu::{Gauge, Gpu, Reading};
@@ -165,7 +165,10 @@ mod tests {
         let found = BTreeMap::from_iter(found);
         assert_eq!(found[ENERGY], Err("no counter".into()));
         assert_eq!(found["temperature"], Err("no sensor".into()));
-        assert_eq!(found[POWER].as_ref().unwrap().samples[0], Scripted::WATTS);
+        assert_eq!(
+            found[Metric::Power.name()].as_ref().unwrap().samples[0],
+            Scripted::WATTS
+        );
         assert!(evidence.notes[0].contains("power cap") && evidence.notes[1].contains("(1)"));
     }
 

@@ -7,10 +7,6 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::poller::Poller;
 
-/// Before the task is loaded, or in a scenario before a call.
-pub const MEMORY_BEFORE: &str = "memory-before";
-pub const MEMORY_AFTER: &str = "memory-after";
-
 pub(super) const INTERVAL: Duration = Duration::from_millis(10);
 
 /// The most memory held from `start` to `finish`. Linux keeps a true high-water mark; elsewhere a

@@ -16,15 +16,12 @@ use std::time::{Duration, Instant};
 use benchlab_engine::{Device, Result};
 use benchlab_record::{Evidence, Measurement, metric};
 
-pub use activity::{ENERGY, POWER};
+pub use benchlab_record::metric::{DEVICE_MEMORY, ENERGY, MEMORY_AFTER, MEMORY_BEFORE, POWER};
 use gpu::{Gpu, Reading};
-pub use memory::{MEMORY_AFTER, MEMORY_BEFORE, PeakMemory, process_memory};
+pub use memory::{PeakMemory, process_memory};
 pub use noise::{Noise, noise};
 use poller::Poller;
 pub use watch::Watch;
-
-/// The most that this process held on its GPU, the context included.
-pub const DEVICE_MEMORY: &str = "device-memory";
 
 /// The detail that tells which card a case ran on.
 pub const PCI_ADDRESS: &str = "pci-address";
