@@ -4,7 +4,7 @@ mod grid;
 
 use std::path::PathBuf;
 
-use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
+use console::{Alignment, Style, measure_text_width, pad_str};
 
 use crate::text;
 
@@ -110,11 +110,7 @@ impl Document {
                 && let Some(log) = save(error)
             {
                 let first = error.lines().next().unwrap_or_default();
-                let start = match first.len() > LONGEST_ERROR {
-                    true => truncate_str(first, WIDTH, "…"),
-                    false => first.into(),
-                };
-                *error = format!("{start}\nlog: {}", log.display());
+                *error = format!("{}\nlog: {}", abridged(first), log.display());
             }
         }
     }
@@ -288,6 +284,17 @@ fn gap(lines: &mut Vec<String>) {
     }
 }
 
+/// A long line loses its middle, because a vendor puts the cause at the end, and we the remedy.
+fn abridged(line: &str) -> String {
+    if line.len() <= LONGEST_ERROR {
+        return line.to_owned();
+    }
+    let start = &line[..line.floor_char_boundary(WIDTH / 2)];
+    let end = &line[line.floor_char_boundary(line.len() - 2 * WIDTH)..];
+    let end = end.split_once(' ').map_or(end, |(_, words)| words);
+    format!("{start} … {end}")
+}
+
 fn fenced(text: &str) -> Vec<String> {
     // Longer than any run of backticks inside, so that the text cannot close it.
     let fence = "`".repeat(3 + text.matches('`').count());
@@ -393,6 +400,24 @@ mod tests {
         assert!(markdown.contains("| a\\|b \u{fffd} | 1 |"), "{markdown}");
         assert!(markdown.contains("``````\n```\n# x\n``````"), "{markdown}");
         assert!(document.terminal().contains("a|b \u{fffd}  1"));
+    }
+
+    #[test]
+    fn a_long_error_keeps_its_start_and_its_cause() {
+        let mut document = Document::default();
+        let error = format!("it failed: {}the opset is too new", "frame µ ".repeat(200));
+        document.error("fail".into(), "case", &error);
+        document.move_errors_to_logs(|whole| (whole == error).then(|| "error.log".into()));
+        let text = document
+            .terminal()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        assert!(text.starts_with("fail case: it failed:") && text.len() < LONGEST_ERROR);
+        assert!(
+            text.ends_with("the opset is too new log: error.log"),
+            "{text}"
+        );
     }
 
     #[test]
