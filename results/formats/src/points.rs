@@ -22,6 +22,8 @@ pub struct Points {
     turns: u32,
     /// The time of the import itself, where results without one were given it.
     pub clock: Option<Timestamp>,
+    /// Whether the tool leaves a benchmark's last result in place when that benchmark fails.
+    pub may_be_stale: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -205,6 +205,30 @@ fn criterion_takes_the_latest_measurement_under_its_real_name() {
 }
 
 #[test]
+fn a_criterion_benchmark_that_did_not_run_does_not_pass_on_its_old_folder() {
+    let lab = Lab::new();
+    let night = |day: u32, names: &[&str]| {
+        for name in names {
+            let median = 100.0 + f64::from(day) / 77.0;
+            let interval = json!({"lower_bound": 99, "upper_bound": 101});
+            let estimate = json!({"point_estimate": median, "confidence_interval": interval});
+            let estimates = json!({"median": estimate, "mean": estimate});
+            let folder = format!("criterion/{name}/new");
+            lab.write(&format!("{folder}/estimates.json"), estimates.to_string());
+            let benchmark = json!({"full_id": name});
+            lab.write(&format!("{folder}/benchmark.json"), benchmark.to_string());
+        }
+        lab.succeed(&["import", "criterion", "--time", &format!("2026-03-{day}")]);
+    };
+    let code = |name| lab.run(&["gate", "--strict", name]).code;
+    (10..18).for_each(|day| night(day, &["a", "b"]));
+    night(18, &["a"]);
+    assert_eq!([code("a"), code("b")], [Some(0), Some(1)]);
+    night(19, &["a", "b"]);
+    assert_eq!(code("b"), Some(0));
+}
+
+#[test]
 fn a_record_keeps_its_cases_and_a_failure_fails_the_gate() {
     let lab = nights::lab(1);
     assert!(lab.succeed(&["import", "records"]).contains("nothing new"));

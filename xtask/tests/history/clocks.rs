@@ -228,7 +228,7 @@ fn another_tools_back_filled_failures_leave_todays_verdict_alone() {
     sandbox.json("gate", 1);
     for (row, code) in [("a,5,ok", 0), ("a,,failed", 1)] {
         sandbox.write("undated.csv", format!("name,value,status\n{row}\n"));
-        sandbox.run("import undated.csv --new").expect(0);
+        sandbox.run("import undated.csv").expect(0);
         sandbox.json("gate", code);
     }
 }

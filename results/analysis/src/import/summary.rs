@@ -64,7 +64,7 @@ impl Summary {
         };
         document.line(Cell::new(total, Tone::Strong));
         if self.files.iter().any(|file| file.undated && file.added > 0) {
-            document.line("Results without a date come before all dated ones, in the order imported; --time gives them one.");
+            document.line("Results without a date go in the order imported. One run of dated series is dated now, and a longer history goes before them; --time gives a date.");
         }
         document
     }

@@ -41,7 +41,7 @@ struct Intake<'a> {
 impl Store {
     /// Returns how many points and failures of each offer the store did not have. With `are_new`,
     /// they go after all that it has, whatever their dates.
-    pub(crate) fn take(&self, offers: Vec<Offer>, are_new: bool) -> Result<Vec<usize>> {
+    pub(crate) fn take(&self, mut offers: Vec<Offer>, are_new: bool) -> Result<Vec<usize>> {
         let is_points = |offer: &&Offer| matches!(offer, Offer::Points(_));
         let points_to_come = offers.iter().filter(is_points).count();
         let stored = self.read_points(match points_to_come {
@@ -55,6 +55,15 @@ impl Store {
         });
         let imports = stored.sources.iter().filter(|source| source.part.is_none());
         let after_imports = imports.map(|source| source.position.added + 1).max();
+        let mut known = Known::default();
+        if points_to_come > 0 {
+            known.learn(&stored);
+        }
+        for offer in &mut offers {
+            if let Offer::Points(imported) = offer {
+                known.date_new_results(imported);
+            }
+        }
         let mut intake = Intake {
             store: self,
             damage: stored.damage.first().cloned(),
@@ -62,7 +71,7 @@ impl Store {
                 .filter(|source| source.part.is_some())
                 .filter_map(|source| Some((source.batch, source.samples.clone()?)))
                 .collect(),
-            known: Known::default(),
+            known,
             points_to_come,
             placement: Placement::new(&stored.sources, &offers, are_new),
             next_added: after_imports
@@ -72,9 +81,6 @@ impl Store {
             waiting_points: 0,
             taken: 0,
         };
-        if points_to_come > 0 {
-            intake.known.learn(&stored);
-        }
         drop(stored);
         let take = |offer| match offer {
             Offer::Record(part) => intake.take_record(&part),

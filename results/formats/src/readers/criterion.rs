@@ -89,6 +89,7 @@ pub(crate) fn read(measurement: &Path, findings: &mut Findings) -> Result<()> {
         lower_bound,
         upper_bound,
     } = median.confidence_interval;
+    findings.points.may_be_stale = true;
     let subject = Subject::named(&benchmark.full_id);
     let reading = Reading::new(metric::LATENCY, &Unit::new("ns"), median.point_estimate)
         .with_interval(lower_bound, upper_bound)

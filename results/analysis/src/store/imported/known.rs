@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use benchlab_record::Status;
 use jiff::Timestamp;
 
 use super::{Imported, Moment, Row};
@@ -26,6 +27,8 @@ pub(in crate::store) struct Known {
 #[derive(Default)]
 struct Points {
     length: usize,
+    /// The position of the last point, and the bits of its value.
+    last: Option<(Position, u64)>,
     counts: HashMap<Sighting, u32>,
     /// Counted only when a row could be one of them, since most rows are of new moments.
     uncounted: Vec<Sighting>,
@@ -52,6 +55,12 @@ impl Known {
             if key.case.is_none() {
                 let known = self.series.entry(key.id()).or_default();
                 known.length += points.len();
+                let last = points
+                    .iter()
+                    .max_by_key(|point| history.source(point).position);
+                let last =
+                    last.map(|point| (history.source(point).position, point.value.to_bits()));
+                known.last = known.last.max(last);
                 let each = points.iter();
                 known.uncounted.extend(
                     each.map(|point| (moments[point.source as usize], point.value.to_bits())),
@@ -75,6 +84,49 @@ impl Known {
             *imported = Imported::default();
         }
         self.drop_equal(imported);
+        if imported.may_be_stale {
+            self.replace_stale(imported);
+        }
+    }
+
+    /// Dates one run's undated results now, if their series have dates. Undated, they would go
+    /// behind those, and `gate` would pass on an older value.
+    pub(in crate::store) fn date_new_results(&mut self, imported: &mut Imported) {
+        let is_undated = |moment: &Moment| moment.time.is_none() && moment.index.is_none();
+        if !imported.moments.iter().all(is_undated) || self.newest_time(imported).is_none() {
+            return;
+        }
+        let mut unknown = imported.clone();
+        self.drop_equal(&mut unknown);
+        if unknown.series.iter().all(|(_, rows)| rows.len() == 1) {
+            let now = Some(Timestamp::now());
+            *imported = Imported {
+                clock: now,
+                ..unknown
+            };
+            (imported.moments.iter_mut()).for_each(|moment| moment.time = now);
+        }
+    }
+
+    /// A time that repeats its series' last to the bit is that old measurement, read again.
+    fn replace_stale(&self, imported: &mut Imported) {
+        let is_stale = |(key, rows): &mut (SeriesKey, Vec<Row>)| {
+            let last = self.series.get(&key.id()).and_then(|known| known.last);
+            matches!(rows[..], [row] if last.is_some_and(|(_, bits)| bits == row.value.to_bits()))
+        };
+        for (key, rows) in imported.series.extract_if(.., is_stale) {
+            let failure = Failure {
+                source: rows[0].moment,
+                benchmark: key.benchmark,
+                host: key.host,
+                metric: Some(key.metric),
+                status: Status::Skipped,
+                reason: "its folder still holds the measurement that was last imported, so it \
+                    failed or was not run"
+                    .into(),
+            };
+            imported.failures.push((failure, None));
+        }
     }
 
     pub(super) fn length(&self, key: &SeriesKey) -> Option<usize> {

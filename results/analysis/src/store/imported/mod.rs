@@ -25,6 +25,7 @@ pub(crate) struct Imported {
     failures: Vec<(Failure, Option<u32>)>,
     samples: Vec<Vec<f64>>,
     pub(super) clock: Option<Timestamp>,
+    may_be_stale: bool,
 }
 
 impl From<Points> for Imported {
@@ -45,6 +46,7 @@ impl From<Points> for Imported {
             failures: points.failures,
             samples: points.samples,
             clock: points.clock,
+            may_be_stale: points.may_be_stale,
         }
     }
 }
