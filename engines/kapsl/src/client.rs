@@ -4,6 +4,7 @@ use std::io::{self, BufReader, ErrorKind, Read};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use benchlab_engine::remote::client::{CallError, Refusal};
 use benchlab_engine::remote::{Address, TOKEN_ADDRESSES_VARIABLE, TOKEN_VARIABLE};
 
 use crate::transport::Connection;
@@ -20,21 +21,6 @@ pub struct Client {
     /// Present only between whole exchanges, so that a late reply never answers a later request.
     connection: Option<BufReader<Connection>>,
     payload: Vec<u8>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum CallError {
-    #[error("cannot connect to {address}: {cause}")]
-    Unreachable { address: Address, cause: io::Error },
-    /// An error frame, with its text.
-    #[error("the server answered: {0}")]
-    Refused(String),
-    #[error("the reply did not come within {0:?}")]
-    TimedOut(Duration),
-    #[error("the connection ended before the reply did ({0})")]
-    Lost(io::Error),
-    #[error("the reply is malformed: {0}")]
-    Malformed(#[from] Malformed),
 }
 
 impl Client {
@@ -142,10 +128,12 @@ impl Client {
     }
 
     fn refusal(&self, size: usize) -> CallError {
-        CallError::Refused(match &self.payload[..size.min(LONGEST_ERROR)] {
+        let text = match &self.payload[..size.min(LONGEST_ERROR)] {
             [] => "an error with no text".into(),
             text => String::from_utf8_lossy(text).into_owned(),
-        })
+        };
+        let cause = cause_of(&text);
+        CallError::Refused { text, cause }
     }
 
     fn failure(&self, error: io::Error) -> CallError {
@@ -156,24 +144,28 @@ impl Client {
     }
 }
 
-impl CallError {
-    /// What to change, if the server found fault with the request and did not itself fail.
-    pub fn remedy(&self) -> Option<String> {
-        let Self::Refused(text) = self else {
-            return None;
-        };
-        if text.starts_with("Deserialization error") {
-            Some("check `dialect`: kapsl-ipc 0.4 takes `kirq`, and earlier versions `bare`".into())
-        } else if text.starts_with("Unauthorized") {
-            Some(format!(
-                "set {TOKEN_VARIABLE} to the server's token, and {TOKEN_ADDRESSES_VARIABLE} to its address"
-            ))
-        } else if text.starts_with("Model ") && text.ends_with(" not found") {
-            Some("check the model's `id`".into())
-        } else if text.starts_with("Invalid input") {
-            Some("check the input's shape and type".into())
-        } else {
-            None
-        }
+impl From<Malformed> for CallError {
+    fn from(malformed: Malformed) -> Self {
+        Self::Malformed(malformed.to_string())
     }
+}
+
+/// An error frame has no code, so its text must tell.
+fn cause_of(text: &str) -> Refusal {
+    let remedy = if text.starts_with("Deserialization error") {
+        "check `dialect`: kapsl-ipc 0.4 takes `kirq`, and earlier versions `bare`".into()
+    } else if text.starts_with("Unauthorized") {
+        format!(
+            "set {TOKEN_VARIABLE} to the server's token, and {TOKEN_ADDRESSES_VARIABLE} to its address"
+        )
+    } else if text.starts_with("Model not loaded") {
+        return Refusal::ModelNotLoaded;
+    } else if text.starts_with("Model ") && text.ends_with(" not found") {
+        "check the model's `id`".into()
+    } else if text.starts_with("Invalid input") {
+        "check the input's shape and type".into()
+    } else {
+        return Refusal::ServerFailed;
+    };
+    Refusal::BadRequest { remedy }
 }

@@ -2,8 +2,10 @@
 
 mod client;
 mod engine;
+mod model_client;
 pub mod transport;
 pub mod wire;
 
-pub use client::{CallError, Client};
-pub use engine::{Kapsl, chunk, request};
+pub use client::Client;
+pub use engine::Kapsl;
+pub use model_client::ModelClient;

@@ -3,9 +3,8 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use benchlab_engine::EngineError;
-use benchlab_kapsl::wire::{Frame, LARGEST_PAYLOAD, Packet};
-use benchlab_kapsl::{CallError, Client};
+use benchlab_engine::remote::client::{CallError, Client, LONGEST_STREAM};
+use benchlab_engine::{EngineError, TensorView, remote};
 use benchlab_measure::Failure;
 use benchlab_measure::stream::{Observation, Timeline};
 use benchlab_record::{Mismatch, Outcome};
@@ -14,8 +13,7 @@ use super::Target;
 
 pub(super) struct Sender<'a> {
     target: &'a Target,
-    frames: &'a [Frame<'a>],
-    client: Client,
+    client: Box<dyn Client>,
     sent: usize,
     text: Vec<u8>,
 }
@@ -26,11 +24,10 @@ pub(super) enum Miss {
 }
 
 impl<'a> Sender<'a> {
-    pub(super) fn new(target: &'a Target, frames: &'a [Frame<'a>]) -> Self {
+    pub(super) fn new(target: &'a Target) -> Self {
         Self {
             target,
-            frames,
-            client: Client::new(target.remote.address.clone(), Some(target.timeout)),
+            client: target.client(),
             sent: 0,
             text: Vec::new(),
         }
@@ -38,46 +35,45 @@ impl<'a> Sender<'a> {
 
     /// Times count from `due`. The reply is checked after the clock has stopped.
     pub(super) fn call(&mut self, due: Instant) -> Result<Observation, Miss> {
-        let set = self.sent % self.frames.len();
+        let target = self.target;
+        let set = &target.sets[self.sent % target.sets.len()];
         self.sent += 1;
-        let (
-            Target {
-                remote, timeout, ..
-            },
-            frame,
-        ) = (self.target, &self.frames[set]);
-        let mut timeline = Timeline::default();
-        let reply = if remote.streams {
-            let (start, text, mut is_endless) = (Instant::now(), &mut self.text, false);
-            text.clear();
-            let streamed = self.client.stream(frame, |packet| {
-                let now = Instant::now();
-                let chunk =
-                    benchlab_kapsl::chunk(&packet, remote.prompt.as_deref(), text.is_empty());
-                timeline.record(now - due, chunk);
-                text.extend_from_slice(chunk.bytes);
-                is_endless = now - start > *timeout || text.len() > LARGEST_PAYLOAD;
-                if is_endless {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
+        if !target.remote.streams {
+            let reply = self.client.call(&set.request, target.expected_spec(set));
+            let elapsed = due.elapsed();
+            let reply = reply.map_err(Miss::Error)?;
+            target.check(set, reply).map_err(Miss::Wrong)?;
+            return Ok(Observation {
+                elapsed,
+                timeline: Timeline::default(),
+                counters: Vec::new(),
             });
-            streamed.and_then(|()| match is_endless {
-                true => Err(CallError::TimedOut(*timeout)),
-                false => Ok(Packet::text(text)),
-            })
-        } else {
-            self.client.infer(frame)
-        };
+        }
+        let (start, bytes) = (Instant::now(), &mut self.text);
+        let (mut timeline, mut is_endless) = (Timeline::default(), false);
+        bytes.clear();
+        let streamed = self.client.stream(&set.request, &mut |chunk| {
+            let now = Instant::now();
+            timeline.record(now - due, chunk);
+            bytes.extend_from_slice(chunk.bytes);
+            is_endless = now - start > target.timeout || bytes.len() > LONGEST_STREAM;
+            if is_endless {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        });
         let elapsed = due.elapsed();
-        self.target
-            .check(set, &reply.map_err(Miss::Error)?)
-            .map_err(Miss::Wrong)?;
+        let counters = streamed.map_err(Miss::Error)?;
+        if is_endless {
+            return Err(Miss::Error(CallError::TimedOut(target.timeout)));
+        }
+        let spec = &remote::text_spec(bytes);
+        (target.check(set, TensorView { spec, bytes })).map_err(Miss::Wrong)?;
         Ok(Observation {
             elapsed,
             timeline,
-            counters: Vec::new(),
+            counters,
         })
     }
 }
@@ -87,7 +83,7 @@ impl Miss {
     pub(super) fn is_final(&self) -> bool {
         !matches!(
             self,
-            Self::Error(CallError::Refused(_) | CallError::Lost(_))
+            Self::Error(CallError::Refused { .. } | CallError::Lost(_))
         )
     }
 

@@ -44,21 +44,12 @@ impl Stretch<'_> {
     /// Gives a tally for each model, and whether the stretch ran to its end.
     pub fn drive(&self, models: &[(&Target, Traffic)]) -> (Vec<Tally>, bool) {
         let is_abandoned = AtomicBool::new(false);
-        let requests: Vec<_> = models.iter().map(|(target, _)| target.requests()).collect();
-        let frames: Vec<Vec<_>> = (models.iter().zip(&requests))
-            .map(|((target, _), requests)| {
-                requests
-                    .iter()
-                    .map(|request| target.frame(request))
-                    .collect()
-            })
-            .collect();
         let lanes: Vec<_> = (models.iter().zip(0..))
             .map(|((_, traffic), place)| Lane::new(self, *traffic, place, &is_abandoned))
             .collect();
         let mut senders = Vec::new();
-        for (((target, traffic), frames), lane) in models.iter().zip(&frames).zip(&lanes) {
-            senders.extend((0..traffic.connections).map(|_| (lane, Sender::new(target, frames))));
+        for ((target, traffic), lane) in models.iter().zip(&lanes) {
+            senders.extend((0..traffic.connections).map(|_| (lane, Sender::new(target))));
         }
 
         let warm_at = Instant::now() + LONGEST_WARM_UP.min(self.duration / 5);

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use benchlab_engine::remote::{OUTPUT_NAME, Remote};
-use benchlab_engine::{Tensor, TensorSpec};
-use benchlab_kapsl::wire::{Frame, Operation, Packet, Request};
+use benchlab_engine::remote::Remote;
+use benchlab_engine::remote::client::Client;
+use benchlab_engine::{Tensor, TensorSpec, TensorView};
+use benchlab_kapsl::ModelClient;
 use benchlab_measure::check::{Answers, Expected, Tolerance, compare};
 use benchlab_measure::inputs;
 use benchlab_measure::plan::Job;
@@ -17,7 +18,7 @@ pub struct Target {
     /// The longest that the server may stay silent.
     pub timeout: Duration,
     token: Option<String>,
-    sets: Vec<Set>,
+    pub(super) sets: Vec<Set>,
     /// The type and shape behind a reply, where the server is ours.
     output: Option<TensorSpec>,
     tolerance: Tolerance,
@@ -28,12 +29,13 @@ pub struct Target {
     worst_error: AtomicU64,
 }
 
-struct Set {
-    inputs: Vec<Tensor>,
+/// One set of inputs.
+pub(super) struct Set {
+    pub request: Vec<u8>,
     /// With no reference, the first reply.
     expected: OnceLock<Expected>,
     /// The first reply that was right. Most others equal it, which is quick to see.
-    accepted: OnceLock<Packet<'static>>,
+    accepted: OnceLock<Tensor>,
 }
 
 impl Target {
@@ -49,10 +51,11 @@ impl Target {
             let name = &expected.tensor().spec.name;
             !remote.streams && output.as_ref().is_none_or(|output| output.name == *name)
         };
+        let encoder = client(&remote, &token, job.deadlines.run);
         let set = |data| {
             let expected = answers.read(data)?.into_iter().flatten().find(is_reply);
             Ok(Set {
-                inputs: inputs::tensors(job, data)?,
+                request: encoder.encode(remote.request(&inputs::tensors(job, data)?)),
                 expected: expected.map_or_else(OnceLock::new, OnceLock::from),
                 accepted: OnceLock::new(),
             })
@@ -73,41 +76,28 @@ impl Target {
         })
     }
 
-    /// One for each set of inputs.
-    pub(super) fn requests(&self) -> Vec<Request<'_>> {
-        let token = self.token.as_deref();
-        let sets = self.sets.iter();
-        sets.map(|set| benchlab_kapsl::request(&self.remote, &set.inputs, token))
-            .collect()
+    pub(super) fn client(&self) -> Box<dyn Client> {
+        client(&self.remote, &self.token, self.timeout)
     }
 
-    pub(super) fn frame<'a>(&self, request: &'a Request<'_>) -> Frame<'a> {
-        let operation = if self.remote.streams {
-            Operation::Stream
-        } else {
-            Operation::Infer
-        };
-        request.frame(self.remote.model_id, operation, self.remote.dialect)
+    /// The type and shape of a right reply, where they are known.
+    pub(super) fn expected_spec<'a>(&'a self, set: &'a Set) -> Option<&'a TensorSpec> {
+        match set.expected.get() {
+            Some(Expected::OneOf(_)) | None => self.output.as_ref(),
+            Some(answer) => Some(&answer.tensor().spec),
+        }
     }
 
     /// The error names the first wrong index and both values.
-    pub(super) fn check(&self, set: usize, reply: &Packet<'_>) -> Result<(), String> {
+    pub(super) fn check(&self, set: &Set, reply: TensorView<'_>) -> Result<(), String> {
         let Set {
             expected, accepted, ..
-        } = &self.sets[set];
-        if accepted.get() == Some(reply) {
+        } = set;
+        if accepted.get().map(Tensor::view) == Some(reply) {
             return Ok(());
         }
         if self.is_checked {
-            let mut tensor = reply.to_tensor(OUTPUT_NAME);
-            // A type that the protocol lacks arrives as bytes.
-            let known = match expected.get() {
-                Some(Expected::OneOf(_)) | None => self.output.as_ref(),
-                Some(answer) => Some(&answer.tensor().spec),
-            };
-            if let Some(output) = known.filter(|output| reply.carries(output)) {
-                tensor.spec.clone_from(output);
-            }
+            let mut tensor = reply.to_tensor();
             let expected = expected.get_or_init(|| Expected::Close(tensor.clone()));
             tensor.spec.name.clone_from(&expected.tensor().spec.name);
             let deviation = compare(
@@ -118,11 +108,7 @@ impl Target {
             let bits = deviation.share_of_allowed.to_bits();
             self.worst_error.fetch_max(bits, Ordering::Relaxed);
         }
-        accepted.get_or_init(|| Packet {
-            shape: reply.shape.clone(),
-            element: reply.element,
-            data: reply.data.to_vec().into(),
-        });
+        accepted.get_or_init(|| reply.to_tensor());
         Ok(())
     }
 
@@ -139,7 +125,16 @@ impl Target {
         Some(if self.remote.streams {
             "a stream".into()
         } else {
-            reply.to_string()
+            self.client().describe(reply.view())
         })
     }
+}
+
+/// This is the one place where the generator chooses a protocol.
+fn client(remote: &Remote, token: &Option<String>, timeout: Duration) -> Box<dyn Client> {
+    Box::new(ModelClient::new(
+        remote.clone(),
+        token.clone(),
+        Some(timeout),
+    ))
 }

@@ -1,5 +1,6 @@
 //! The headers of requests and responses, and whole frames ready to be written.
 
+use std::borrow::Cow;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 
 use super::Packet;
@@ -41,7 +42,7 @@ pub struct ResponseHeader {
 /// A frame that borrows its tensors, so that they go to the socket without a copy.
 #[derive(Clone, Debug)]
 pub struct Frame<'a> {
-    fields: Vec<u8>,
+    fields: Cow<'a, [u8]>,
     /// Each with the place in `fields` where it belongs.
     borrowed: Vec<(usize, &'a [u8])>,
 }
@@ -87,6 +88,14 @@ impl<'a> Frame<'a> {
     /// A response of status `Ok` or `Chunk`.
     pub fn reply(status: Status, packet: &'a Packet<'_>) -> Self {
         Self::build(&[status as u32], |frame| packet.encode(frame))
+    }
+
+    /// A whole frame that was encoded before.
+    pub fn encoded(bytes: &'a [u8]) -> Self {
+        Self {
+            fields: bytes.into(),
+            borrowed: Vec::new(),
+        }
     }
 
     pub fn error(text: &str) -> Self {
@@ -136,7 +145,7 @@ impl<'a> Frame<'a> {
     /// `words` are those of the header that come before the payload's size.
     pub(super) fn build(words: &[u32], payload: impl FnOnce(&mut Self)) -> Self {
         let mut frame = Self {
-            fields: Vec::with_capacity(128),
+            fields: Vec::with_capacity(128).into(),
             borrowed: Vec::new(),
         };
         words.iter().for_each(|word| frame.put(&word.to_le_bytes()));
@@ -145,12 +154,12 @@ impl<'a> Frame<'a> {
         payload(&mut frame);
         // Saturated, a size is past every reader's limit; wrapped, it might be believed.
         let size = u32::try_from(frame.byte_len() - place.end).unwrap_or(u32::MAX);
-        frame.fields[place].copy_from_slice(&size.to_le_bytes());
+        frame.fields.to_mut()[place].copy_from_slice(&size.to_le_bytes());
         frame
     }
 
     pub(super) fn put(&mut self, bytes: &[u8]) {
-        self.fields.extend_from_slice(bytes);
+        self.fields.to_mut().extend_from_slice(bytes);
     }
 
     pub(super) fn put_count(&mut self, count: usize) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use benchlab_engine::{DType, Tensor, TensorSpec, TensorView};
+use benchlab_engine::{DType, TensorSpec, TensorView};
 
 use super::Frame;
 use super::cursor::{Cursor, Malformed, Result};
@@ -77,15 +77,11 @@ impl<'a> Packet<'a> {
     }
 
     /// Text becomes one row of bytes, whatever shape it claims.
-    pub fn to_tensor(&self, name: &str) -> Tensor {
-        let shape = match self.element {
-            Element::Text => vec![self.data.len()],
-            _ => self.shape.clone(),
-        };
-        Tensor {
-            spec: TensorSpec::new(name, self.element.dtype(), shape),
-            bytes: (*self.data).into(),
+    pub fn with_true_shape(mut self) -> Self {
+        if self.element == Element::Text {
+            self.shape = vec![self.data.len()];
         }
+        self
     }
 
     pub(super) fn read(cursor: &mut Cursor<'a>) -> Result<Self> {

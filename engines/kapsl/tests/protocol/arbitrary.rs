@@ -98,8 +98,10 @@ fn check_decoding(bytes: &[u8]) {
                 .chain([request.input])
         });
         for packet in of_request.chain(Packet::decode(bytes)) {
-            let tensor = packet.to_tensor("any");
-            assert_eq!(tensor.spec.byte_len(), tensor.bytes.len());
+            let packet = packet.with_true_shape();
+            let spec =
+                benchlab_engine::TensorSpec::new("any", packet.element.dtype(), packet.shape);
+            assert_eq!(spec.byte_len(), packet.data.len());
         }
     });
     assert!(

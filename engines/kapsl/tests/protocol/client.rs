@@ -4,10 +4,11 @@ use std::io::{Read, Write};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use benchlab_engine::remote::client::CallError;
 use benchlab_engine::remote::{Address, Dialect};
+use benchlab_kapsl::Client;
 use benchlab_kapsl::transport::Listener;
 use benchlab_kapsl::wire::{Frame, Operation, Packet, Request, Status};
-use benchlab_kapsl::{CallError, Client};
 
 use crate::golden::packet;
 

@@ -1,10 +1,17 @@
-//! A model behind a server that speaks the Kapsl protocol.
+//! A model behind a server: its address, its token, and the client that reaches it.
+
+pub mod client;
+mod model;
 
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+use crate::{DType, Tensor, TensorSpec};
+use client::Request;
+pub use model::RemoteModel;
 
 /// Holds the token that a server demands and a client sends. It is in no plan and no record.
 pub const TOKEN_VARIABLE: &str = "BENCHLAB_KAPSL_TOKEN";
@@ -48,6 +55,22 @@ pub enum Dialect {
     #[default]
     #[serde(alias = "KIRQ")]
     Kirq,
+}
+
+impl Remote {
+    pub fn request<'a>(&'a self, inputs: &'a [Tensor]) -> Request<'a> {
+        Request {
+            inputs,
+            prompt: self.prompt.as_deref(),
+            max_tokens: self.max_tokens,
+            streams: self.streams,
+        }
+    }
+}
+
+/// The text of a stream is checked as one row of bytes.
+pub fn text_spec(text: &[u8]) -> TensorSpec {
+    TensorSpec::new(OUTPUT_NAME, DType::U8, [text.len()])
 }
 
 /// The token in this process's environment, for a server to demand. An empty one is none.
