@@ -10,6 +10,7 @@ mod git;
 mod history;
 mod history_branch;
 mod hosts;
+mod measuring;
 mod output;
 mod planning;
 mod project;

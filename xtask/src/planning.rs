@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use benchlab_measure::plan::{Method, Plan};
 use benchlab_measure::supervisor::host::memory_bytes;
 use benchlab_record::Purpose;
-use benchlab_suite::{PlanOptions, ensure_engines_exist};
+use benchlab_suite::{PlanOptions, ensure_engines_exist, ensure_servable};
 
 use crate::exit::BlameInput;
 use crate::hosts::Host;
@@ -70,5 +70,9 @@ pub(crate) fn ensure_runnable(plan: &Plan, hosts: &[Host], runner: &Runner) -> R
     hosts
         .iter()
         .try_for_each(|host| ensure_engines_exist(plan, &host.required_engines, &known))
-        .bad_input()
+        .bad_input()?;
+    if plan.method.is_load() {
+        ensure_servable(&plan.jobs, &runner.description).bad_input()?;
+    }
+    Ok(())
 }

@@ -60,14 +60,7 @@ fn compile(path: &str) -> Result<Result<String, String>> {
         Ok(())
     };
     let (runner, interrupt) = (Runner::find()?, Interrupt::default());
-    let status = hand_over(
-        &runner,
-        "compile",
-        &[],
-        &task,
-        &interrupt,
-        Some(&mut receive),
-    )?;
+    let status = hand_over(&runner, "compile", &task, &interrupt, Some(&mut receive))?;
     let answer = answer.with_context(|| format!("compiling {path} ended with {status}"))?;
     Ok(answer.map(|report| [vec![report], notes].concat().join("; ")))
 }

@@ -136,8 +136,9 @@ fn the_built_in_mix_runs_on_what_the_host_has() {
     assert_mentions(
         &table,
         &[
-            "mix/model=mnist@ort-cpu",
-            "mix/model=squeezenet@ort-cpu",
+            "mix/model=mnist",
+            "mix/model=squeezenet",
+            "ort-cpu",
             "float32[1, 10]",
             "slowdown",
             "cuda",
@@ -174,14 +175,21 @@ fn a_served_model_is_measured_by_the_kapsl_engine_and_by_load() {
         mix(&["cpu"], "[[model]]\nid = 5\nshape = [1]\n"),
     );
     let result = sandbox.json(&format!("load mix.toml --address models.sock {BRIEFLY}"), 1);
-    assert_eq!(case(&result, "linucb.cpu@kapsl")["status"], "measured");
-    assert_eq!(case(&result, "linucb.cpu@kapsl")["checked"], "reference");
-    let parity = gate(&result, "linucb.cpu@kapsl", "parity");
-    assert_eq!(parity["verdict"], "pass");
+    assert_eq!(case(&result, "linucb.cpu@kapsl")["status"], "skipped");
     assert_eq!(case(&result, "model=5@kapsl")["status"], "invalid");
     let line = format!("load mix.toml --engine cpu --address models.sock {BRIEFLY}");
     let result = sandbox.json(&line, 0);
     assert_eq!(case(&result, "@kapsl")["axes"]["only"], "cpu");
+    assert_eq!(
+        case(&result, "linucb.cpu,only=cpu@kapsl")["status"],
+        "measured"
+    );
+    assert_eq!(
+        case(&result, "linucb.cpu,only=cpu@kapsl")["checked"],
+        "reference"
+    );
+    let parity = gate(&result, "linucb.cpu,only=cpu@kapsl", "parity");
+    assert_eq!(parity["verdict"], "pass");
 
     signal("TERM", server.child.id());
     assert_eq!(server.child.wait().unwrap().code(), Some(0));
@@ -211,6 +219,8 @@ fn bad_input_is_refused_before_anything_is_served_or_stored() {
     sandbox.write("twins.toml", mix(&["cpu", "wgpu"], "id = 0\n"));
     sandbox.write("misspelt.toml", mix(&["cpu"], "conections = 2\n"));
     sandbox.write("crowd.toml", mix(&["cpu", "wgpu", "cuda"], ""));
+    sandbox.write("misplaced.toml", mix(&["llama"], ""));
+    sandbox.write("listed.toml", mix(&["cpu"], "set = { batch = [1, 8] }\n"));
     sandbox.write("nowhere.toml", mix(&["cpus"], ""));
     for (line, complaint) in [
         (
@@ -233,6 +243,20 @@ fn bad_input_is_refused_before_anything_is_served_or_stored() {
         ),
         ("load crowd.toml --set connections=1000", "3000 connections"),
         ("load linucb", "kind `load`"),
+        ("load mix.toml --set bacth=1,8", "did you mean `batch`"),
+        ("load mix.toml --set other.batch=8", "no axis `other.batch`"),
+        ("load mix.toml --set cache=flushed", "can be swept"),
+        (
+            "load mix.toml --set threads=1,2 --address a.sock",
+            "can be swept",
+        ),
+        (
+            "load mix.toml --set batch=1 --set linucb.batch=2",
+            "no effect",
+        ),
+        ("load misplaced.toml", "does not run on `llama`"),
+        ("load listed.toml", "`\"linucb.batch\"`"),
+        ("load --resume", "no unfinished run"),
     ] {
         assert_mentions(&sandbox.run(line).expect(2).stderr, &[complaint]);
     }
@@ -300,17 +324,96 @@ fn the_order_of_engines_does_not_rename_a_case() {
 }
 
 #[test]
-fn a_runner_that_is_killed_under_load_leaves_its_replicates() {
+fn a_runner_that_is_killed_under_load_leaves_its_replicates_and_is_resumed() {
     let sandbox = Sandbox::new();
-    let killed = r#"if [ "$1" = load-plan ]; then "$real" "$@"; kill -9 $$; fi"#;
+    // The header, both cases, the first replicate of both, and the second of only one get through.
+    let killed = r#"export BENCHLAB_SCRIPTED=honest
+if [ "$1" = plan ] && mkdir killed; then "$real" "$@" | head -n 6; kill -9 $$; fi"#;
     let Some(runner) = sandbox.runner_after(killed) else {
         return;
     };
-    sandbox.write("mix.toml", mix(&["cpu"], ""));
-    let line = format!("load mix.toml {BRIEFLY} --format json");
-    let result = sandbox.run_with(&line, &runner).json(1);
-    assert_eq!(gate(&result, "*", "run")["verdict"], "fail");
-    assert_eq!(case(&sandbox.json("gate", 1), "@cpu")["status"], "measured");
+    sandbox.write("mix.toml", mix(&["cpu", "scripted-honest"], ""));
+    let line = "load mix.toml --duration 100ms --replicates 3 --format json";
+    let result = sandbox.run_with(line, &runner).json(1);
+    assert_mentions(
+        text(&case(&result, "@cpu")["reason"]),
+        &["`benchlab load --resume`"],
+    );
+    assert_eq!(case(&sandbox.json("gate", 1), "@cpu")["status"], "lost");
+    sandbox.run_with("bench --resume", &runner).expect(2);
+
+    sandbox.write(
+        "mix.toml",
+        mix(&["cpu", "scripted-honest"], "connections = 2"),
+    );
+    let refusal = sandbox.run_with("load --resume", &runner).expect(2);
+    assert_mentions(&refusal.stderr, &["`pair` has changed"]);
+    sandbox.write("mix.toml", mix(&["cpu", "scripted-honest"], ""));
+    let resumed = sandbox
+        .run_with("load --resume --format json", &runner)
+        .json(0);
+    assert_eq!(resumed["runs"][0]["id"], result["runs"][0]["id"]);
+    for engine in ["@cpu", "@scripted-honest"] {
+        let slowdown = &case(&resumed, engine)["metrics"]["slowdown"];
+        assert_eq!(slowdown["replicates"].as_array().unwrap().len(), 3);
+    }
+}
+
+#[test]
+fn a_sweep_changes_the_models_that_it_names_and_names_every_case() {
+    let sandbox = Sandbox::new();
+    let model = |name| {
+        format!(
+            "[[model]]\nname = '{name}'\nworkload = 'linucb'\nengine = 'cpu'\nset = {{ batch = 4 }}\n"
+        )
+    };
+    let budget = "[[gate]]\nmetric = 'latency.p50'\nmax = '1 h'\nwhen = { 'a.batch' = 16 }";
+    let (a, b) = (model("a"), model("b"));
+    sandbox.write(
+        "mix.toml",
+        format!("name = 'm'\nkind = 'load'\n[axes]\na.batch = [8, 16]\n{a}{b}{budget}"),
+    );
+    let replies = |options: &str| {
+        let result = sandbox.json(&format!("load mix.toml {options} {BRIEFLY}"), 0);
+        assert_eq!(gate(&result, "model=a", "latency.p50")["verdict"], "pass");
+        let cases = result["cases"].as_array().unwrap().iter();
+        let line =
+            |case: &Value| format!("{} {}", text(&case["id"]), text(&case["details"]["reply"]));
+        cases.map(line).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        replies(""),
+        [
+            "m/a.batch=8,model=a@cpu int32[8]",
+            "m/a.batch=8,model=b@cpu int32[4]",
+            "m/a.batch=16,model=a@cpu int32[16]",
+            "m/a.batch=16,model=b@cpu int32[4]",
+        ]
+    );
+    assert_eq!(
+        replies("--set a.batch=16 --set batch=2"),
+        [
+            "m/a.batch=16,batch=2,model=a@cpu int32[16]",
+            "m/a.batch=16,batch=2,model=b@cpu int32[2]",
+        ]
+    );
+}
+
+#[test]
+fn a_served_model_that_hangs_leaves_its_log_in_the_record() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "mix.toml",
+        format!(
+            "timeout = '0.2 s'\nload-timeout = '3 s'\n{}",
+            mix(&["scripted-hang"], "")
+        ),
+    );
+    let mut command = sandbox.command(&format!("load mix.toml {BRIEFLY} --record records"));
+    support::Ran::from(command.env("BENCHLAB_SCRIPTED", "hang").output().unwrap()).expect(1);
+    let mut records = std::fs::read_dir(sandbox.project.join("records")).unwrap();
+    let record = std::fs::read_to_string(records.next().unwrap().unwrap().path()).unwrap();
+    assert_mentions(&record, &["timed-out", "the script hangs"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ pub mod determinism;
 mod failure;
 pub mod inputs;
 pub mod lifecycle;
+pub mod mix;
 mod padding;
 pub mod plan;
 pub mod protocol;

@@ -70,9 +70,13 @@ pub fn visits(method: &Method) -> Vec<Visit> {
             is_reported,
         })
     };
-    if method.verify.is_some() {
-        return passes(Pass::Verify, VERIFY_PROCESSES, true).collect();
-    }
+    let method = match method {
+        Method::Time(timing) => timing,
+        Method::Verify(_) => return passes(Pass::Verify, VERIFY_PROCESSES, true).collect(),
+        Method::Load { replicates, .. } => {
+            return passes(Pass::Timing, *replicates, true).collect();
+        }
+    };
     let must_fill_caches = method.cold && method.first_use == 0;
     passes(Pass::FirstUse, must_fill_caches.into(), false)
         .chain(passes(Pass::FirstUse, method.first_use, true))

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use benchlab_datasets::fill::Fill;
+use benchlab_engine::remote::Address;
 use benchlab_engine::{Artifact, CacheState, Engine, Task, WorkKind};
 use benchlab_record::{Amount, Axes, Budget, Case, Checked, Finding, Outcome, Pass, Run};
 use serde::{Deserialize, Serialize};
 
 use crate::check::Tolerance;
+use crate::mix::{self, Member};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -28,9 +30,24 @@ pub struct Plan {
     pub done: HashSet<(String, Pass, u32)>,
 }
 
+/// What is done with each case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Method {
+    /// Time its calls.
+    Time(Timing),
+    /// Check its answers and its determinism.
+    Verify(Repeats),
+    /// Serve it, and send it requests together with the other models of its mix.
+    Load {
+        replicates: u32,
+        /// The user's own `--address`, which unlike one in a workload file may be sent the token.
+        typed_address: Option<Address>,
+    },
+}
+
 /// How many processes each case gets, and how long each samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Method {
+pub struct Timing {
     pub first_use: u32,
     pub replicates: u32,
     /// Whether replicates report their cold start. That needs filled caches, so with no first
@@ -42,8 +59,6 @@ pub struct Method {
     /// Whether a case that is wrong is timed all the same. It stays wrong.
     #[serde(default)]
     pub time_wrong: bool,
-    /// If set, cases are verified in place of being timed.
-    pub verify: Option<Repeats>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +100,8 @@ pub struct Job {
     #[serde(default)]
     pub skips: Vec<Skip>,
     pub deadlines: Deadlines,
+    /// Its part in a mix. Every job of a load test has one, and names one engine.
+    pub member: Option<Member>,
 }
 
 /// What to compute, on what, and how to know the answer: all that depends on a workload's kind.
@@ -210,12 +227,14 @@ impl Plan {
         Ok(())
     }
 
-    /// The same plan for just these cases, with no engine looked for that they do not need.
+    /// The same plan for just these cases, with no engine looked for that they do not need. A
+    /// model keeps its whole mix, because its numbers depend on its neighbours.
     pub fn narrowed_to(&self, cases: &[&Case]) -> Self {
         let points: HashSet<_> = cases.iter().map(|case| case.point()).collect();
         let workloads: HashSet<_> = cases.iter().map(|case| &case.workload).collect();
         let is_wanted =
-            |job: &&Job| workloads.contains(&job.workload) && points.contains(&job.point());
+            |job: &Job| workloads.contains(&job.workload) && points.contains(&job.point());
+        let groups = self.groups().filter(|jobs| jobs.iter().any(is_wanted));
         let engines: BTreeSet<_> = cases.iter().map(|case| case.engine.clone()).collect();
         let mut plan = Self {
             version: self.version.clone(),
@@ -223,14 +242,24 @@ impl Plan {
             host: self.host.clone(),
             required_engines: self.required_engines.clone(),
             method: self.method.clone(),
-            jobs: self.jobs.iter().filter(is_wanted).cloned().collect(),
-            only: Some(cases.iter().map(|case| case.id()).collect()),
+            jobs: groups.flatten().cloned().collect(),
+            only: None,
             done: self.done.clone(),
         };
         plan.required_engines
             .retain(|engine| engines.contains(engine));
-        plan.run.selection.engines = engines.into_iter().collect();
+        if !self.method.is_load() {
+            plan.only = Some(cases.iter().map(|case| case.id()).collect());
+            plan.run.selection.engines = engines.into_iter().collect();
+        }
         plan
+    }
+
+    /// The jobs of each mix together, and any other job alone.
+    pub fn groups(&self) -> impl Iterator<Item = &[Job]> {
+        let mix = |job: &Job| job.member.as_ref().map(|member| member.mix);
+        self.jobs
+            .chunk_by(move |job, next| mix(job).is_some() && mix(job) == mix(next))
     }
 
     /// Every file that the runner will open, so that another host can be given its own paths.
@@ -245,6 +274,36 @@ impl Plan {
 impl Method {
     /// One timing process a case, and nothing else.
     pub fn brief() -> Self {
+        Self::Time(Timing::brief())
+    }
+
+    pub fn timing(&self) -> Option<&Timing> {
+        match self {
+            Self::Time(timing) => Some(timing),
+            _ => None,
+        }
+    }
+
+    pub fn repeats(&self) -> Option<Repeats> {
+        match self {
+            Self::Verify(repeats) => Some(*repeats),
+            _ => None,
+        }
+    }
+
+    pub fn is_load(&self) -> bool {
+        matches!(self, Self::Load { .. })
+    }
+
+    /// Whether a case gets further replicates after one with this outcome.
+    pub fn goes_on_after(&self, outcome: &Outcome) -> bool {
+        outcome.status().has_answer() && !(self.is_load() && mix::is_ended_by(outcome))
+    }
+}
+
+impl Timing {
+    /// One timing process a case, and nothing else.
+    pub fn brief() -> Self {
         Self {
             first_use: 0,
             replicates: 1,
@@ -255,7 +314,7 @@ impl Method {
     }
 }
 
-impl Default for Method {
+impl Default for Timing {
     fn default() -> Self {
         Self {
             first_use: 1,
@@ -265,7 +324,6 @@ impl Default for Method {
             sampling: Sampling::default(),
             profile: false,
             time_wrong: false,
-            verify: None,
         }
     }
 }
@@ -352,6 +410,7 @@ impl Job {
             budgets: Vec::new(),
             skips: Vec::new(),
             deadlines: Deadlines::default(),
+            member: None,
             recipe,
         }
     }

@@ -10,9 +10,10 @@ use benchlab_gates::{Gate, Judgement, View};
 use benchlab_measure::description::Description;
 use benchlab_measure::plan::{Method, Plan};
 use benchlab_measure::protocol::WORKER_ARGUMENT;
-use benchlab_measure::supervisor::{self, Interrupt, Interrupted, Roster, host};
+use benchlab_measure::supervisor::{self, Interrupt, Interrupted, LoadGenerator, Roster, host};
 use benchlab_measure::{agent, cache_limit, find_engine, worker};
 use benchlab_record::{Part, Purpose};
+use benchlab_serve::load::Generator;
 use benchlab_suite::{
     CacheOptions, Catalog, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist,
 };
@@ -106,9 +107,7 @@ fn run(command: Command) -> Result<ExitCode> {
             };
             return carry_out(&plan, &roster, &interrupt, &mut output);
         }
-        Command::Serving(command) => {
-            return command.run(&roster, &|| benchlab_runner::identity(&roster));
-        }
+        Command::Serving(command) => return command.run(&roster),
         Command::Cache(options) => println!("{}", options.run()?),
         Command::Compile => {
             let line = io::stdin().lines().next().context("there is no task")??;
@@ -152,7 +151,11 @@ fn carry_out(
     record: &mut dyn Write,
 ) -> Result<ExitCode> {
     let runner = benchlab_runner::identity(roster)?;
-    match cache_limit::enforced_after(|| supervisor::run(plan, roster, runner, interrupt, record)) {
+    let mut generator = Generator::default();
+    let load: &mut LoadGenerator<'_> =
+        &mut |plan, models, index, workers| generator.replicate(plan, models, index, workers);
+    let run = || supervisor::run(plan, roster, runner, load, interrupt, record);
+    match cache_limit::enforced_after(run) {
         Err(error) if error.is::<Interrupted>() => Ok(ExitCode::FAILURE),
         result => result.map(|()| ExitCode::SUCCESS),
     }

@@ -1,4 +1,4 @@
-//! The runner's commands for serving. `benchlab` gives them plans on standard input.
+//! The runner's commands for serving. `benchlab` gives it a plan on standard input.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -8,14 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use benchlab_engine::remote;
 use benchlab_kapsl::transport::Listener;
-use benchlab_measure::supervisor::{Interrupt, Interrupted, Prospect, Roster, Workers};
+use benchlab_measure::description::Description;
+use benchlab_measure::supervisor::{Interrupt, Prospect, Roster, Workers, cases_of_job};
 use benchlab_measure::worker::when_input_closes;
-use benchlab_record::{Outcome, Runner};
-use benchlab_suite::Catalog;
-use benchlab_suite::kinds::load::{
-    LOAD_ARGUMENT, LoadPlan, SERVE_ARGUMENT, ServeOptions, ServePlan,
-};
-use serde::de::DeserializeOwned;
+use benchlab_record::Outcome;
+use benchlab_suite::kinds::load::{SERVE_ARGUMENT, ServeOptions, ServePlan};
+use benchlab_suite::{Catalog, ensure_engines_exist, ensure_servable};
 
 use crate::placement;
 use crate::server::Server;
@@ -31,15 +29,12 @@ pub enum Command {
     Serve(ServeOptions),
     #[command(hide = true, name = SERVE_ARGUMENT)]
     ServePlan,
-    #[command(hide = true, name = LOAD_ARGUMENT)]
-    LoadPlan,
     #[command(hide = true, name = crate::worker::ARGUMENT)]
     ServeWorker,
 }
 
 impl Command {
-    /// `identity` says what the record says about the runner.
-    pub fn run(self, roster: &Roster, identity: &dyn Fn() -> Result<Runner>) -> Result<ExitCode> {
+    pub fn run(self, roster: &Roster) -> Result<ExitCode> {
         match self {
             Self::Serve(options) => match options.plan(&Catalog::built_in()?, Path::new("")) {
                 Ok(plan) => serve(&plan, roster, &Interrupt::on_signals()?),
@@ -49,23 +44,13 @@ impl Command {
                 let (plan, interrupt) = read_plan()?;
                 serve(&plan, roster, &interrupt)
             }
-            Self::LoadPlan => {
-                let (load, interrupt): (LoadPlan, _) = read_plan()?;
-                if let Err(error) = ensure_placeable(&load.plan, roster) {
-                    return Ok(refuse(&error));
-                }
-                match crate::load::run(&load, roster, identity()?, &interrupt, &mut io::stdout()) {
-                    Err(error) if error.is::<Interrupted>() => Ok(ExitCode::FAILURE),
-                    result => result.map(|()| ExitCode::SUCCESS),
-                }
-            }
             Self::ServeWorker => crate::worker::run(&roster.engines).map(|()| ExitCode::FAILURE),
         }
     }
 }
 
 /// The plan is the first line of standard input, and the work stops when that closes.
-fn read_plan<T: DeserializeOwned>() -> Result<(T, Interrupt)> {
+fn read_plan() -> Result<(ServePlan, Interrupt)> {
     let interrupt = Interrupt::on_signals()?;
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
@@ -74,36 +59,6 @@ fn read_plan<T: DeserializeOwned>() -> Result<(T, Interrupt)> {
     let plan =
         serde_json::from_str(&line).context("this is not a plan of this runner's version")?;
     Ok((plan, interrupt))
-}
-
-fn ensure_placeable(plan: &benchlab_measure::plan::Plan, roster: &Roster) -> Result<()> {
-    let names: Vec<_> = roster
-        .engines
-        .iter()
-        .map(|engine| engine.name().to_owned())
-        .collect();
-    benchlab_suite::ensure_engines_exist(plan, &[], &names)?;
-    for job in &plan.jobs {
-        if !roster
-            .engines
-            .iter()
-            .any(|engine| job.belongs_on(engine.as_ref()))
-        {
-            let kinds = job.recipe.task.work.kinds();
-            let able = roster
-                .engines
-                .iter()
-                .filter(|engine| kinds.iter().any(|&kind| engine.runs(kind)));
-            let able: Vec<_> = able.map(|engine| engine.name()).collect();
-            bail!(
-                "{} does not run on `{}`; it runs on `{}`",
-                job.point(),
-                job.engines.join(","),
-                able.join("`, `")
-            );
-        }
-    }
-    Ok(())
 }
 
 /// Fails if no model can be served, or if one has failed by the time of the interrupt.
@@ -115,7 +70,10 @@ fn serve(served: &ServePlan, roster: &Roster, interrupt: &Interrupt) -> Result<E
         Listener::bind(address, token.is_some())
             .with_context(|| format!("cannot listen on {address}"))
     };
-    let listener = match ensure_placeable(plan, roster).and_then(bind) {
+    let runner = Description::of(&roster.engines);
+    let checked = ensure_engines_exist(plan, &[], &runner.engine_names())
+        .and_then(|()| ensure_servable(&plan.jobs, &runner));
+    let listener = match checked.and_then(bind) {
         Ok(listener) => listener,
         Err(error) => return Ok(refuse(&error)),
     };
@@ -123,7 +81,10 @@ fn serve(served: &ServePlan, roster: &Roster, interrupt: &Interrupt) -> Result<E
     let (mut names, mut placements) = (Vec::new(), Vec::new());
     for (&id, job) in ids.iter().zip(&plan.jobs) {
         // Serving records no timings, so any build may do it.
-        let (case, prospect) = placement::case(job, plan, &mut workers, true)?;
+        let (case, prospect) = (cases_of_job(job, plan, &mut workers, true)?
+            .into_iter()
+            .next())
+        .with_context(|| format!("{} has no engine to run on", job.point()))?;
         names.push((id, case.id()));
         placements.push(match prospect {
             Prospect::Ready(ready) => (id, Ok(placement::place(&ready, &workers)?)),

@@ -3,27 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use benchlab_datasets::{cache, hash};
-use benchlab_measure::plan::{Job, Plan};
-use benchlab_measure::supervisor::{Prospect, Ready, Workers, cases_of_job};
-use benchlab_record::Case;
+use benchlab_measure::supervisor::{Ready, Workers};
 
 use crate::server::Model;
-
-/// On the first device that the plan's selection admits.
-pub(crate) fn case<'a>(
-    job: &'a Job,
-    plan: &Plan,
-    workers: &mut Workers<'a>,
-    is_optimised: bool,
-) -> Result<(Case, Prospect<'a>)> {
-    let cases = cases_of_job(job, plan, workers, is_optimised)?;
-    cases
-        .into_iter()
-        .next()
-        .with_context(|| format!("{} has no engine to run on", job.point()))
-}
 
 pub(crate) fn place(ready: &Ready<'_>, workers: &Workers<'_>) -> Result<(Model, Command)> {
     // By what is loaded and not by the case, so that a slow build serves every rate and mode.

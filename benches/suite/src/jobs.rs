@@ -92,7 +92,12 @@ impl Request {
         Ok(jobs)
     }
 
-    fn jobs_of(&self, workload: &Workload, known: &mut BTreeSet<String>) -> Result<Vec<Job>> {
+    /// The axes that the workload has are added to `known`. Settings of other axes are ignored.
+    pub(crate) fn jobs_of(
+        &self,
+        workload: &Workload,
+        known: &mut BTreeSet<String>,
+    ) -> Result<Vec<Job>> {
         let mut lists = workload.axes(self.suite);
         lists.extend(
             self.settings

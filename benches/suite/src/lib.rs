@@ -18,6 +18,8 @@ mod workload;
 pub use cache_options::CacheOptions;
 pub use catalog::{Catalog, model_workload};
 pub use jobs::{Request, Setting, Suite};
-pub use options::{Choice, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist};
+pub use options::{
+    Choice, MeasureOptions, PlanOptions, VerifyOptions, ensure_engines_exist, ensure_servable,
+};
 pub use unchanged::ensure_unchanged;
 pub use workload::{AxisLists, Workload, parse_duration};

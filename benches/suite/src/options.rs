@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use benchlab_measure::plan::{Method, Plan, Repeats, Sampling};
+use benchlab_measure::description::Description;
+use benchlab_measure::plan::{Job, Method, Plan, Repeats, Sampling, Timing};
 use benchlab_record::{Project, Purpose, Run, Selection};
 use clap::ValueEnum;
 
@@ -123,7 +124,7 @@ impl PlanOptions {
             settings: choice.settings.clone(),
             memory_bytes,
             save_expected: self.save_expected,
-            sweep: method.verify.is_some(),
+            sweep: method.repeats().is_some(),
         };
         let mut jobs = request.jobs(&workloads)?;
         for job in &mut jobs {
@@ -158,9 +159,9 @@ impl MeasureOptions {
 
     pub fn method(&self) -> Method {
         let base = if self.quick {
-            Method::brief()
+            Timing::brief()
         } else {
-            Method::default()
+            Timing::default()
         };
         let sampling = self.time_budget.map_or(base.sampling, |budget| Sampling {
             least_time: budget / 5,
@@ -168,7 +169,7 @@ impl MeasureOptions {
             warm_up_budget: budget * 2 / 3,
             ..base.sampling
         });
-        Method {
+        Method::Time(Timing {
             first_use: self.first_use.unwrap_or(base.first_use),
             replicates: self.replicates.unwrap_or(base.replicates),
             resources: self.memory.unwrap_or(base.resources),
@@ -176,7 +177,7 @@ impl MeasureOptions {
             profile: self.profile,
             time_wrong: self.time_wrong,
             ..base
-        }
+        })
     }
 }
 
@@ -187,10 +188,7 @@ impl VerifyOptions {
             threads: self.threads,
         };
         repeats.validate()?;
-        Ok(Method {
-            verify: Some(repeats),
-            ..Method::default()
-        })
+        Ok(Method::Verify(repeats))
     }
 }
 
@@ -222,6 +220,23 @@ pub fn ensure_engines_exist(plan: &Plan, required: &[String], known: &[String]) 
             "{place}: there is no engine `{name}`; {}",
             spelling::hint(name, known.iter().map(String::as_str))
         );
+    }
+    Ok(())
+}
+
+/// A served model names its one engine, which must run that kind of work.
+pub fn ensure_servable(jobs: &[Job], runner: &Description) -> Result<()> {
+    for job in jobs {
+        let kinds = job.recipe.task.work.kinds();
+        let able: Vec<_> = (runner.engines.iter())
+            .filter(|engine| kinds.iter().any(|kind| engine.runs.contains(kind)))
+            .map(|engine| engine.name.as_str())
+            .collect();
+        let engine = job.engines[0].as_str();
+        if !able.contains(&engine) {
+            let (point, able) = (job.point(), able.join("`, `"));
+            bail!("{point} does not run on `{engine}`; it runs on `{able}`");
+        }
     }
     Ok(())
 }

@@ -6,10 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use benchlab_datasets::cache;
 use benchlab_engine::Work;
-use benchlab_measure::plan::{Job, Plan};
-use benchlab_record::Selection;
+use benchlab_measure::plan::{Job, Method, Plan};
+use benchlab_record::{Command, Selection};
 use clap::ValueEnum;
 
+use crate::kinds::load::LoadOptions;
 use crate::{Catalog, Choice, PlanOptions, Suite};
 
 /// Plans the run again, because only planning knows every file that a case depends on: some are
@@ -17,16 +18,32 @@ use crate::{Catalog, Choice, PlanOptions, Suite};
 /// the run's targets were typed.
 pub fn ensure_unchanged(then: &Plan, catalog: &Catalog, folder: &Path) -> Result<()> {
     let id = &then.run.id;
-    let options = PlanOptions {
-        choice: choice(&then.run.selection)?,
-        ..PlanOptions::default()
+    let mut choice = choice(&then.run.selection)?;
+    let now = match (&then.run.selection.command, &then.method) {
+        (Command::Load { engines, .. }, Method::Load { typed_address, .. }) => {
+            choice.engines.clone_from(engines);
+            let options = LoadOptions {
+                choice,
+                address: typed_address.clone(),
+                ..LoadOptions::default()
+            };
+            options.plan(catalog, folder)
+        }
+        _ => {
+            let options = PlanOptions {
+                choice,
+                ..PlanOptions::default()
+            };
+            options.plan(catalog, folder, then.run.purpose, then.method.clone(), None)
+        }
     };
-    let now = options
-        .plan(catalog, folder, then.run.purpose, then.method.clone(), None)
-        .with_context(|| format!("a file has changed since run {id} began; start a new run"))?;
-    let now: HashMap<_, _> = now.jobs.iter().map(|job| (job.point(), job)).collect();
+    let now =
+        now.with_context(|| format!("a file has changed since run {id} began; start a new run"))?;
+    // Two models of a mix can differ in their engines alone.
+    let key = |job: &Job| (job.point(), job.engines.clone());
+    let now: HashMap<_, _> = now.jobs.iter().map(|job| (key(job), job)).collect();
     for job in then.jobs.iter().filter(|job| job.recipe.declined.is_none()) {
-        if let Some(what) = difference(job, now.get(&job.point()).copied()) {
+        if let Some(what) = difference(job, now.get(&key(job)).copied()) {
             bail!("{what} has changed since run {id} began; start a new run");
         }
     }

@@ -9,7 +9,6 @@ use benchlab_record::{
 };
 
 use super::host_run::{CaseResult, HostRun};
-use super::repeat::load_suite;
 use super::{Gate, GateRow, Verdict};
 
 type Finding = (Verdict, String);
@@ -29,11 +28,12 @@ fn interrupted(host: &HostRun) -> Option<GateRow> {
     let part = host.parts.iter().find(|part| part.header.interrupted)?;
     let run = &part.header.run;
     let detail = if matches!(run.purpose, Purpose::Verify | Purpose::Compare) {
-        "interrupted"
-    } else if load_suite(&run.selection).is_some() {
-        "it stopped early; the replicates that were finished are stored"
+        "interrupted".to_owned()
     } else {
-        "interrupted; what was finished is stored, and `benchlab bench --resume` does the rest"
+        let command = &run.selection.command;
+        format!(
+            "interrupted; what was finished is stored, and `benchlab {command} --resume` does the rest"
+        )
     };
     Some(GateRow::new(
         GateRow::WHOLE_HOST,

@@ -2,33 +2,40 @@
 
 use std::path::Path;
 
-use benchlab_record::{CaseId, Run, Selection};
+use benchlab_record::{CaseId, Command, Header, Run, Selection};
 
 use super::{CaseRow, Judgement};
 use crate::text;
 
 impl Judgement {
-    /// `None` for an imported case. `hosts` are those that `--host` can reach.
-    pub(super) fn command_for(&self, case: &CaseRow, hosts: &[String]) -> Option<String> {
+    /// The run that measured a case, or `None` for an imported case.
+    pub(super) fn header_of(&self, case: &CaseRow) -> Option<&Header> {
         let part = self.parts.iter().find(|part| {
             part.header.host.name == case.host && part.cases.iter().any(|own| own.id() == case.id)
         })?;
+        Some(&part.header)
+    }
+
+    /// `None` for an imported case. `hosts` are those that `--host` can reach.
+    pub(super) fn command_for(&self, case: &CaseRow, hosts: &[String]) -> Option<String> {
+        let header = self.header_of(case)?;
         let Run {
             selection, options, ..
-        } = &part.header.run;
-        let suite = load_suite(selection);
-        let (verb, flags) = match suite {
-            Some(_) => ("load", load_flags(selection)),
-            None if self.is_timed() => ("bench", case_flags(case, hosts)),
-            None => ("verify", case_flags(case, hosts)),
+        } = &header.run;
+        let (verb, flags) = match &selection.command {
+            Command::Load { address, engines } => ("load", load_flags(selection, address, engines)),
+            Command::Bench if self.is_timed() => ("bench", case_flags(case)),
+            Command::Bench => ("verify", case_flags(case)),
         };
         let mut words = vec!["benchlab".to_owned(), verb.to_owned()];
         words.extend(flags);
-        let suite = suite.unwrap_or(&selection.suite);
-        if !["", "default"].contains(&suite) {
-            words.push(format!("--suite={suite}"));
+        if hosts.contains(&case.host) {
+            words.push(format!("--host={}", case.host));
         }
-        if verb == "bench" && part.header.host.required.contains(&case.engine) {
+        if !["", "default"].contains(&selection.suite.as_str()) {
+            words.push(format!("--suite={}", selection.suite));
+        }
+        if verb != "verify" && header.host.required.contains(&case.engine) {
             words.push(format!("--require={}", case.engine));
         }
         words.extend(options.iter().chain(&self.options).cloned());
@@ -54,45 +61,32 @@ fn shell_word(word: &str) -> String {
     }
 }
 
-/// `None` unless `load` made the run.
-pub(super) fn load_suite(selection: &Selection) -> Option<&str> {
-    selection.suite.strip_prefix("load-")
-}
-
 /// Whether a target names a file, and not a workload.
 pub fn is_path(target: &str) -> bool {
     target.contains(['.', '/', '\\'])
 }
 
-fn case_flags(case: &CaseRow, hosts: &[String]) -> Vec<String> {
+fn case_flags(case: &CaseRow) -> Vec<String> {
     let mut flags = vec![format!("--engine={}", case.engine)];
     if let Some(index @ 1..) = CaseId::parse(&case.id).map(|id| id.device) {
         flags.push(format!("--device={index}"));
     }
     let set = |(axis, value)| format!("--set={axis}={value}");
     flags.extend(case.axes.iter().map(set));
-    if hosts.contains(&case.host) {
-        flags.push(format!("--host={}", case.host));
-    }
     flags
 }
 
 /// The whole mix as it was asked for, because a model's numbers depend on its neighbours.
-fn load_flags(selection: &Selection) -> Vec<String> {
+fn load_flags(selection: &Selection, address: &Option<String>, engines: &[String]) -> Vec<String> {
+    let options = [
+        ("device", selection.device.as_slice()),
+        ("set", &selection.settings),
+        ("address", address.as_slice()),
+        ("engine", engines),
+    ];
     let mut flags = Vec::new();
-    flags.extend(
-        selection
-            .device
-            .iter()
-            .map(|device| format!("--device={device}")),
-    );
-    // `load` records `--address` and `--engine` among the settings.
-    for setting in &selection.settings {
-        match setting.split_once('=') {
-            Some(("address", _)) => flags.push(format!("--{setting}")),
-            Some(("only", engine)) => flags.push(format!("--engine={engine}")),
-            _ => flags.push(format!("--set={setting}")),
-        }
+    for (name, values) in options {
+        flags.extend(values.iter().map(|value| format!("--{name}={value}")));
     }
     flags
 }

@@ -1,7 +1,7 @@
 //! The upper half of the gate table: for each host, its cases as rows and its engines as columns.
 
 use benchlab_record::units::{display, display_range};
-use benchlab_record::{Case, DeviceKind, Status, metric};
+use benchlab_record::{Case, Command, DeviceKind, Status, metric, under_load};
 
 use super::grouping::{distinct, grouped};
 use super::legend::{Legend, Mark, how_checked, share};
@@ -11,24 +11,30 @@ use crate::document::{Cell, Document, Tone};
 use crate::text;
 
 /// A metric that tells the kind of workload, and what such a workload shows: for a language
-/// model, a load test, and any other.
-const HEADLINES: [(&str, &[&str]); 3] = [
+/// model, and for any other.
+const HEADLINES: [(&str, &[&str]); 2] = [
     (
         metric::TOKENS_PER_SECOND,
         &[metric::TOKENS_PER_SECOND, metric::TIME_TO_FIRST_TOKEN],
     ),
-    (
-        "requests",
-        &[
-            metric::LATENCY,
-            "latency.p99",
-            metric::TIME_TO_FIRST_TOKEN,
-            metric::THROUGHPUT,
-            "highest-rate",
-            "errors",
-        ],
-    ),
     (metric::LATENCY, &[metric::LATENCY]),
+];
+/// What a model under load shows, where it has them.
+const LOAD_HEADLINES: [&str; 14] = [
+    metric::THROUGHPUT,
+    under_load::HIGHEST_RATE,
+    "latency.p50",
+    "latency.p90",
+    "latency.p99",
+    "latency.p99.9",
+    metric::TOKENS_PER_SECOND,
+    metric::TIME_TO_FIRST_TOKEN,
+    "time-to-first-token.p99",
+    metric::TIME_BETWEEN_TOKENS,
+    "time-between-tokens.p99",
+    under_load::ERRORS,
+    under_load::GENERATOR_LAG,
+    under_load::SLOWDOWN,
 ];
 
 impl Judgement {
@@ -68,7 +74,7 @@ impl Judgement {
 
             let mut rows = Vec::new();
             for (_, cases) in grouped(cases.iter().copied(), |case| &case.workload) {
-                let headlines = headlines(&cases);
+                let headlines = self.headlines(&cases);
                 for (name, cases) in grouped(cases.iter().copied(), |case| {
                     Case::name_point(&case.workload, &case.axes)
                 }) {
@@ -94,6 +100,21 @@ impl Judgement {
                 .for_each(|case| profile(&mut document, case, view));
         }
         document
+    }
+
+    /// The metrics that the cases of one workload show without `--details`.
+    fn headlines<'a>(&self, cases: &[&'a CaseRow]) -> Vec<&'a str> {
+        let all = all_metrics(cases);
+        let command = (self.header_of(cases[0])).map(|header| &header.run.selection.command);
+        let wanted = match command {
+            Some(Command::Load { .. }) => &LOAD_HEADLINES[..],
+            _ => match HEADLINES.iter().find(|(sign, _)| all.contains(sign)) {
+                Some((_, metrics)) => metrics,
+                None => return all.into_iter().take(3).collect(),
+            },
+        };
+        let present = wanted.iter().filter(|metric| all.contains(metric));
+        present.copied().collect()
     }
 
     /// One case for each engine and device, in the order in which the host lists its engines.
@@ -184,6 +205,10 @@ impl Point<'_> {
                 }
             }
         }
+        let reply = |case: &CaseRow| case.evidence.details.get(under_load::REPLY).cloned();
+        if cases.iter().any(|case| reply(case).is_some()) {
+            rows.push(self.row("  reply", |case| reply(case).unwrap_or_default().into()));
+        }
         if view.details && cases.iter().any(|case| case.evidence.worst_error.is_some()) {
             let error = |case: &CaseRow| case.evidence.worst_error.map(share);
             rows.push(self.row("  error / tolerance", |case| {
@@ -218,18 +243,6 @@ fn all_metrics<'a>(cases: &[&'a CaseRow]) -> Vec<&'a str> {
     metrics
 }
 
-fn headlines<'a>(cases: &[&'a CaseRow]) -> Vec<&'a str> {
-    let all = all_metrics(cases);
-    match HEADLINES.iter().find(|(sign, _)| all.contains(sign)) {
-        Some((_, metrics)) => metrics
-            .iter()
-            .copied()
-            .filter(|metric| all.contains(metric))
-            .collect(),
-        None => all.into_iter().take(3).collect(),
-    }
-}
-
 /// `best` is the fastest of the case's row, where the row names one.
 fn value_cell(
     case: &CaseRow,
@@ -238,6 +251,12 @@ fn value_cell(
     legend: &mut Legend,
 ) -> Option<Cell> {
     let estimate = case.metrics.get(metric)?;
+    // The median would hide the errors of a minority of the replicates.
+    if metric == under_load::ERRORS {
+        let errors: f64 = estimate.replicates.iter().sum();
+        let tone = if errors > 0.0 { Tone::Bad } else { Tone::Plain };
+        return Some(Cell::new(errors.to_string(), tone));
+    }
     let standing = match best {
         Some(Fastest::Alone(best)) if best.id == case.id => Some(Mark::Fastest),
         Some(Fastest::Unsure(best)) if best.id == case.id => Some(Mark::PerhapsFastest),

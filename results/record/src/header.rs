@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{FORMAT, METHOD};
+use crate::{FORMAT, METHOD, Selection};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -64,23 +64,6 @@ pub struct Project {
     pub branch: Option<String>,
     /// Whether tracked files differed from the commit.
     pub dirty: bool,
-}
-
-/// What was asked for, which tells a case left out from a case that vanished.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Selection {
-    /// As typed. Empty means the whole suite.
-    pub targets: Vec<String>,
-    /// The workloads that the targets came to.
-    pub workloads: Vec<String>,
-    /// Asked for by name. Empty means all.
-    pub engines: Vec<String>,
-    pub device: Option<String>,
-    pub suite: String,
-    /// Each `--set`, as typed.
-    pub settings: Vec<String>,
-    /// Shard `i` of `n`, counting from 1.
-    pub shard: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

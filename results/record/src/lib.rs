@@ -11,23 +11,26 @@ pub mod privacy;
 pub mod ratio;
 mod replicate;
 pub mod roofline;
+mod selection;
 #[doc(hidden)]
 pub mod skip;
 pub mod statistics;
 mod summary;
 mod tail;
+pub mod under_load;
 pub mod units;
 pub mod words;
 
 pub use case::{Amount, Axes, AxisValue, Budget, Case, Checked, Device, DeviceKind, Limit};
 pub use case_id::CaseId;
-pub use header::{EngineReport, Header, Host, Project, Purpose, Run, Runner, Selection};
+pub use header::{EngineReport, Header, Host, Project, Purpose, Run, Runner};
 pub use metric::{Direction, Measurement, Metric, Stop};
 pub use part::{Line, Part, ReadError};
 pub use position::Position;
 pub use replicate::{
     Allowance, Evidence, Finding, FindingResult, Mismatch, Outcome, Pass, Replicate, Status, Step,
 };
+pub use selection::{Command, Selection};
 pub use summary::{CaseSummary, Estimate};
 pub use tail::Tail;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use benchlab_analysis::document::{Cell, Document, Tone};
-use benchlab_measure::plan::{Method, Plan};
+use benchlab_measure::plan::{Method, Plan, Timing};
 use benchlab_measure::telemetry;
 use benchlab_record::{CaseSummary, Device, DeviceKind, Part, Purpose, Status, metric};
 use benchlab_suite::{Catalog, Choice, PlanOptions};
@@ -195,10 +195,10 @@ fn test_clocks(
     let part = lab.run_one(
         host,
         Plan {
-            method: Method {
+            method: Method::Time(Timing {
                 replicates: 3,
-                ..plan.method
-            },
+                ..Timing::brief()
+            }),
             ..plan
         },
     )?;

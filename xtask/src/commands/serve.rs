@@ -1,7 +1,6 @@
 //! The `serve` command: plan the models, and let the runner serve them until an interrupt.
 
 use std::path::Path;
-use std::process::ExitStatus;
 
 use anyhow::{Result, anyhow};
 use benchlab_measure::supervisor::Interrupt;
@@ -28,18 +27,8 @@ pub(crate) fn run(args: Args) -> Result<Ending> {
         .plan(&Project::find()?.catalog()?, Path::new(""))
         .bad_input()?;
     let (runner, interrupt) = (Runner::find()?, Interrupt::on_signals()?);
-    ending(hand_over(
-        &runner,
-        SERVE_ARGUMENT,
-        &[],
-        &plan,
-        &interrupt,
-        None,
-    )?)
-}
-
-/// Of a runner that served or drove models. It has printed its own errors.
-pub(super) fn ending(status: ExitStatus) -> Result<Ending> {
+    // The runner prints its own errors.
+    let status = hand_over(&runner, SERVE_ARGUMENT, &plan, &interrupt, None)?;
     match status.code() {
         Some(2) => Err(anyhow!("nothing was started")).bad_input(),
         Some(code) => Ok(Ending::passed_if(code == 0)),

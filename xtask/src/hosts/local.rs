@@ -14,7 +14,7 @@ pub(super) fn run(errand: &Errand<'_>, receive: &mut Receiver<'_>) -> Result<()>
     let Errand {
         runner, interrupt, ..
     } = errand;
-    let status = hand_over(runner, "plan", &[], errand.plan, interrupt, Some(receive))?;
+    let status = hand_over(runner, "plan", errand.plan, interrupt, Some(receive))?;
     ensure!(status.success(), "the runner ended with {status}");
     Ok(())
 }
@@ -24,14 +24,12 @@ pub(super) fn run(errand: &Errand<'_>, receive: &mut Receiver<'_>) -> Result<()>
 pub(crate) fn hand_over(
     runner: &Runner,
     argument: &str,
-    variables: &[(&str, String)],
     plan: &impl Serialize,
     interrupt: &Interrupt,
     receive: Option<&mut Receiver<'_>>,
 ) -> Result<ExitStatus> {
     let mut command = Command::new(&runner.program);
     command.arg(argument).stdin(Stdio::piped());
-    command.envs(variables.iter().cloned());
     if receive.is_some() {
         command.stdout(Stdio::piped());
     }

@@ -24,7 +24,7 @@ pub(super) fn done(part: &Part, plan: &Plan) -> Visits {
         ..
     } in &part.replicates
     {
-        if outcome.status().has_answer() {
+        if plan.method.goes_on_after(outcome) {
             done.insert((case.clone(), *pass, *index));
         } else {
             done.extend(

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use benchlab_datasets::{cache, hash};
 use benchlab_measure::plan::Plan;
-use benchlab_record::Part;
+use benchlab_record::{Command, Part};
 use serde::{Deserialize, Serialize};
 
 use crate::hosts::Host;
@@ -45,7 +45,8 @@ pub(crate) struct Request {
 
 impl Journal {
     pub(crate) fn begin(project: &Path, request: &Request) -> Result<Self> {
-        let earlier = unfinished(project)?;
+        let runs = runs_of(project, &request.plan.run.selection.command)?;
+        let earlier = unfinished(&runs)?;
         for (_, old) in earlier.iter().skip(MOST_KEPT) {
             if let Ok(_lock) = lock(old) {
                 fs::remove_dir_all(old)?;
@@ -53,12 +54,12 @@ impl Journal {
         }
         let turn = earlier.first().map_or(0, |(latest, _)| latest + 1);
         let name = format!("{turn}-{}", request.plan.run.id);
-        Self::write(runs_of(project)?.join(name), request, None)
+        Self::write(runs.join(name), request, None)
     }
 
-    /// The project's latest unfinished run.
-    pub(crate) fn resume(project: &Path) -> Result<(Self, Request)> {
-        let (_, folder) = unfinished(project)?
+    /// The project's latest unfinished run of this command.
+    pub(crate) fn resume(project: &Path, command: &Command) -> Result<(Self, Request)> {
+        let (_, folder) = unfinished(&runs_of(project, command)?)?
             .into_iter()
             .next()
             .context("this project has no unfinished run on this machine")?;
@@ -134,16 +135,15 @@ impl Journal {
     }
 }
 
-fn runs_of(project: &Path) -> Result<PathBuf> {
-    cache::folder(
-        Path::new("unfinished").join(&hash::of_bytes(project.as_os_str().as_encoded_bytes())[..12]),
-    )
+fn runs_of(project: &Path, command: &Command) -> Result<PathBuf> {
+    let project = hash::of_bytes(project.as_os_str().as_encoded_bytes());
+    cache::folder(Path::new("unfinished").join(format!("{}-{command}", &project[..12])))
 }
 
 /// The latest first, by the turn that opens each folder's name, since a clock can be set back.
-fn unfinished(project: &Path) -> Result<Vec<(u64, PathBuf)>> {
+fn unfinished(runs: &Path) -> Result<Vec<(u64, PathBuf)>> {
     let mut found = Vec::new();
-    for entry in fs::read_dir(runs_of(project)?)? {
+    for entry in fs::read_dir(runs)? {
         let folder = entry?.path();
         let turn = || {
             folder

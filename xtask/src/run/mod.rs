@@ -144,7 +144,8 @@ impl Lab {
                 format!("{problem:#}")
             });
             if journal.is_some() {
-                cause += "; `benchlab bench --resume` goes on from here";
+                let command = &plan.run.selection.command;
+                cause += &format!("; `benchlab {command} --resume` goes on from here");
             }
             completion::mark_lost(&mut part, &plan, description, &cause);
         }

@@ -139,7 +139,10 @@ fn the_commands_that_measure_again_can_be_run() {
     sandbox.write("benchlab.toml", "[host.lab]\nrequire = ['cuda']");
     assert_mentions(
         &sandbox.run("gate").expect(1).stdout,
-        &[load, "--set=batch=8 --host=lab model\n"],
+        &[
+            "benchlab load --set=rate=50 --engine=cpu --host=lab mix\n",
+            "--set=batch=8 --host=lab model\n",
+        ],
     );
 }
 

@@ -260,3 +260,41 @@ fn an_agent_that_keeps_failing_is_given_up() {
     // Only `bench` can be resumed, so nothing here may advise that.
     assert_eq!(diagnosis["engines"][0]["reason"], "the disk is gone");
 }
+
+#[test]
+fn a_mix_is_served_and_driven_on_a_host_that_was_dead_at_first() {
+    let sandbox = Sandbox::new();
+    let Some(mut sshd) = Sshd::start(&sandbox) else {
+        return;
+    };
+    let entry = sshd.entry("lab", &sandbox.beside("far"));
+    sandbox.write("benchlab.toml", format!("[host.far]\n{entry}"));
+    let model = |engine| format!("[[model]]\nworkload = 'linucb'\nengine = '{engine}'\n");
+    let models = model("cpu") + &model("scripted-slow");
+    sandbox.write(
+        "mix.toml",
+        format!("name = 'pair'\nkind = 'load'\n{models}"),
+    );
+    let run = |line: &str| {
+        let mut command = sandbox.command(line);
+        Ran::from(command.env("BENCHLAB_SCRIPTED", "slow").output().unwrap())
+    };
+
+    sshd.stop();
+    let table = run("load mix.toml --host far --set batch=8 --duration 100ms --replicates 2");
+    assert_mentions(
+        &table.expect(1).stdout,
+        &["lost", "benchlab load --set=batch=8 --host=far"],
+    );
+    sshd.restart();
+    let result = run("load --resume --format json").json(0);
+
+    for engine in ["cpu", "scripted-slow"] {
+        let case = only(&result, "cases", |case| case["engine"] == engine);
+        assert_eq!((text(&case["host"]), replicates(case)), ("far", 2));
+        assert_eq!(case["checked"], "reference");
+        assert_eq!(case["details"]["reply"], "int32[8]");
+    }
+    assert!(sandbox.beside("far/served").exists());
+    assert!(!sandbox.beside("cache/served").exists());
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use benchlab_record::Pass;
 
 use crate::lifecycle::{Lifecycle, Visit, visits};
-use crate::plan::Method;
+use crate::plan::{Method, Timing};
 
 /// Reported invocations in each lifecycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,12 +53,12 @@ impl Counts {
     /// A case's own schedule, with an invocation for each process. Warm calls, which a case makes
     /// in every timing process, here follow the last.
     pub(super) fn steps(self) -> impl Iterator<Item = Step> {
-        let method = Method {
+        let method = Method::Time(Timing {
             first_use: self.first_use,
             replicates: self.cold,
             resources: self.memory,
-            ..Method::default()
-        };
+            ..Timing::default()
+        });
         let steps = visits(&method).into_iter().map(Step::from);
         let (creating, memory): (Vec<_>, Vec<_>) =
             steps.partition(|step| step.lifecycle != Lifecycle::Warm);

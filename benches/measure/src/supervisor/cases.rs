@@ -111,7 +111,14 @@ pub fn of_job<'a>(
                         None => match finder.answers((name, &device), workers, &mut evidence)? {
                             Err(outcome) => Prospect::Settled(outcome),
                             Ok((answers, checked)) => {
-                                case.checked = checked;
+                                // A reference holds outputs, so a served stream has only itself.
+                                let is_text =
+                                    job.member.is_some() && job.recipe.task.work.streams();
+                                case.checked = if is_text && checked != Checked::None {
+                                    Checked::Itself
+                                } else {
+                                    checked
+                                };
                                 Prospect::Ready(Box::new(Ready {
                                     job,
                                     engine: name,
@@ -126,6 +133,10 @@ pub fn of_job<'a>(
             };
             cases.push((case, prospect));
         }
+    }
+    // A model is served on one device.
+    if job.member.is_some() {
+        cases.truncate(1);
     }
     Ok(cases)
 }
@@ -205,7 +216,7 @@ fn without_device(
             workers.interrupt,
         )? {
             Reply::Outcome(outcome @ Outcome::Invalid { .. }) => return Ok(outcome),
-            Reply::Compiled(report) if plan.method.verify.is_some() => {
+            Reply::Compiled(report) if plan.method.repeats().is_some() => {
                 return Ok(Outcome::Compiled { reason, report });
             }
             _ => {}
@@ -221,7 +232,7 @@ fn reason_not_to_run(
     plan: &Plan,
     is_optimised: bool,
 ) -> Option<String> {
-    if !is_optimised && plan.method.verify.is_none() {
+    if !is_optimised && plan.method.repeats().is_none() {
         return Some(
             "this runner was built without optimisation; build it with `--release`".into(),
         );

@@ -30,6 +30,7 @@ pub use skipping::reason_to_skip;
 use crate::check::Answers;
 use crate::find_engine;
 use crate::lifecycle::{Visit, visits};
+use crate::mix;
 use crate::plan::Plan;
 use crate::protocol::{Assignment, Reply, Request};
 
@@ -41,11 +42,19 @@ pub struct Interrupt(Arc<AtomicBool>);
 #[error("interrupted")]
 pub struct Interrupted;
 
+/// Takes the replicate with this index of one mix, and gives an outcome for each of its models.
+pub type LoadGenerator<'a> =
+    dyn FnMut(&Plan, &[&Ready<'_>], u32, &Workers<'_>) -> Result<Vec<Outcome>> + 'a;
+
+/// Cases that are measured together, each with its id: the models of a mix, or one case alone.
+type Group<'a> = Vec<(String, Ready<'a>)>;
+
 /// Writes the record, line by line, as it becomes true.
 pub fn run(
     plan: &Plan,
     roster: &Roster,
     runner: Runner,
+    generator: &mut LoadGenerator<'_>,
     interrupt: &Interrupt,
     record: &mut dyn Write,
 ) -> Result<()> {
@@ -56,79 +65,137 @@ pub fn run(
     let mut write = |line: Line| line.write(&mut *record).context("cannot write the record");
     write(Line::Header(header.into()))?;
 
-    let mut cases = Vec::new();
-    for job in &plan.jobs {
-        for (case, prospect) in cases::of_job(job, plan, &mut workers, is_optimised)? {
-            let id = case.id();
-            write(Line::Case(case.into()))?;
-            match prospect {
-                Prospect::Ready(ready) => cases.push((id, *ready)),
-                Prospect::Settled(outcome) => {
-                    let pass = if plan.method.verify.is_some() {
-                        Pass::Verify
-                    } else {
-                        Pass::Timing
-                    };
-                    write(Line::Replicate(
-                        Replicate {
-                            case: id,
-                            pass,
-                            index: 0,
-                            started: Timestamp::now(),
-                            outcome,
-                        }
-                        .into(),
-                    ))?;
+    let groups = announce(plan, &mut workers, is_optimised, &mut write)?;
+    measure(plan, groups, &workers, generator, &mut write)
+}
+
+/// Records every case, and the outcome of those that cannot run. Returns the others.
+fn announce<'a>(
+    plan: &'a Plan,
+    workers: &mut Workers<'a>,
+    is_optimised: bool,
+    write: &mut dyn FnMut(Line) -> Result<()>,
+) -> Result<Vec<Group<'a>>> {
+    let first = Visit {
+        pass: plan.method.repeats().map_or(Pass::Timing, |_| Pass::Verify),
+        index: 0,
+        is_reported: true,
+    };
+    let mut groups = Vec::new();
+    for jobs in plan.groups() {
+        let (mut group, mut absent) = (Group::new(), Vec::new());
+        for job in jobs {
+            for (case, prospect) in cases::of_job(job, plan, workers, is_optimised)? {
+                let id = case.id();
+                write(Line::Case(case.into()))?;
+                match prospect {
+                    Prospect::Ready(ready) => group.push((id, *ready)),
+                    Prospect::Settled(outcome) => {
+                        absent.push((id.clone(), outcome.status()));
+                        write(line(&id, first, Timestamp::now(), outcome))?;
+                    }
                 }
             }
         }
+        if !plan.method.is_load() {
+            groups.extend(group.into_iter().map(|case| vec![case]));
+        } else if let Some((failed, _)) = absent.iter().find(|(_, status)| status.is_failure()) {
+            for (id, _) in group {
+                write(line(&id, first, Timestamp::now(), mix::skipped_for(failed)))?;
+            }
+        } else {
+            let note =
+                |(id, status): &(_, _)| format!("the mix ran without {id}, which is {status}");
+            for (_, ready) in &mut group {
+                ready.evidence.notes.extend(absent.iter().map(note));
+            }
+            groups.push(group);
+        }
     }
+    Ok(groups)
+}
 
+fn measure(
+    plan: &Plan,
+    mut groups: Vec<Group<'_>>,
+    workers: &Workers<'_>,
+    generator: &mut LoadGenerator<'_>,
+    write: &mut dyn FnMut(Line) -> Result<()>,
+) -> Result<()> {
     let scratch = cache::scratch()?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(plan.run.seed);
     let mut wrong = Vec::new();
     for (round, visit) in visits(&plan.method).into_iter().enumerate() {
+        let is_done = |id: &str| {
+            plan.done
+                .contains(&(id.to_owned(), visit.pass, visit.index))
+        };
         // Every round has its own order, so that drift and neighbours fall on all cases alike.
-        cases.shuffle(&mut random);
-        let mut surviving = Vec::new();
-        for (id, ready) in cases {
-            if plan.done.contains(&(id.clone(), visit.pass, visit.index)) {
-                surviving.push((id, ready));
+        groups.shuffle(&mut random);
+        for group in &mut groups {
+            if group.iter().all(|(id, _)| is_done(id)) {
                 continue;
             }
-            let mut replicate = replicate(&id, &ready, visit, plan, &workers, scratch.path())?;
-            // An engine that started in an earlier round is not missing from this host: it broke.
-            if let (Outcome::Unavailable { reason }, 1..) = (&replicate.outcome, round) {
-                replicate.outcome = Outcome::Crashed {
-                    reason: format!("the engine no longer starts: {reason}"),
-                    log_tail: String::new(),
-                };
+            let (ids, cases): (Vec<_>, Vec<_>) =
+                group.iter().map(|(id, ready)| (id.as_str(), ready)).unzip();
+            let started = Timestamp::now();
+            let mut outcomes = if plan.method.is_load() {
+                generator(plan, &cases, visit.index, workers)?
+            } else {
+                vec![replicate(
+                    ids[0],
+                    cases[0],
+                    visit,
+                    plan,
+                    workers,
+                    scratch.path(),
+                )?]
+            };
+            for (id, outcome) in ids.iter().zip(&mut outcomes) {
+                // An engine that started in an earlier round is not missing from this host: it broke.
+                if let Outcome::Unavailable { reason } = outcome
+                    && round > 0
+                    && !is_done(id)
+                {
+                    *outcome = Outcome::Crashed {
+                        reason: format!("the engine no longer starts: {reason}"),
+                        log_tail: String::new(),
+                    };
+                }
             }
-            let status = replicate.outcome.status();
-            if visit.is_reported || !status.has_answer() {
-                write(Line::Replicate(replicate.into()))?;
+            if plan.method.is_load() {
+                mix::skip_survivors(&ids, &mut outcomes);
             }
-            if status.has_answer() {
-                surviving.push((id, ready));
-            } else if status == Status::Wrong && plan.method.time_wrong {
-                wrong.push((id, ready));
+            for ((id, ready), outcome) in std::mem::take(group).into_iter().zip(outcomes) {
+                let (status, goes_on) = (outcome.status(), plan.method.goes_on_after(&outcome));
+                if visit.is_reported || !goes_on {
+                    write(line(&id, visit, started, outcome))?;
+                }
+                if goes_on {
+                    group.push((id, ready));
+                } else if status == Status::Wrong {
+                    wrong.push((id, ready));
+                }
             }
         }
-        cases = surviving;
     }
+    let Some(timing) = plan.method.timing().filter(|timing| timing.time_wrong) else {
+        return Ok(());
+    };
     for (id, mut ready) in wrong {
         ready.answers = Answers::None;
         ready.evidence.is_known_wrong = true;
         // These come after the case's own replicates, some of which may have been recorded.
-        for index in plan.method.replicates..2 * plan.method.replicates {
+        for index in timing.replicates..2 * timing.replicates {
             let visit = Visit {
                 pass: Pass::Timing,
                 index,
                 is_reported: true,
             };
-            let replicate = replicate(&id, &ready, visit, plan, &workers, scratch.path())?;
-            let has_answer = replicate.outcome.status().has_answer();
-            write(Line::Replicate(replicate.into()))?;
+            let started = Timestamp::now();
+            let outcome = replicate(&id, &ready, visit, plan, workers, scratch.path())?;
+            let has_answer = outcome.status().has_answer();
+            write(line(&id, visit, started, outcome))?;
             if !has_answer {
                 break;
             }
@@ -137,8 +204,18 @@ pub fn run(
     Ok(())
 }
 
+fn line(id: &str, visit: Visit, started: Timestamp, outcome: Outcome) -> Line {
+    Line::Replicate(Box::new(Replicate {
+        case: id.to_owned(),
+        pass: visit.pass,
+        index: visit.index,
+        started,
+        outcome,
+    }))
+}
+
 /// Looks for the plan's engines.
-pub fn header(plan: &Plan, workers: &mut Workers<'_>, runner: Runner) -> Result<Header> {
+fn header(plan: &Plan, workers: &mut Workers<'_>, runner: Runner) -> Result<Header> {
     let host = host::describe(plan.host.as_deref(), &plan.required_engines);
     Ok(Header {
         runner: Some(runner),
@@ -154,7 +231,7 @@ fn replicate(
     plan: &Plan,
     workers: &Workers<'_>,
     scratch: &Path,
-) -> Result<Replicate> {
+) -> Result<Outcome> {
     let _lock = DeviceLock::acquire(Some(&ready.device), workers.interrupt)?;
     // Hosts may share a home folder, and must not empty one another's caches.
     let host = plan
@@ -188,7 +265,6 @@ fn replicate(
         cache,
         scratch,
     }));
-    let started = Timestamp::now();
     let Reply::Outcome(mut outcome) =
         process::ask(command, &request, ready.job.deadlines, workers.interrupt)?
     else {
@@ -207,13 +283,7 @@ fn replicate(
             remedy.map_or(String::new(), |remedy| format!("{remedy}, or "))
         );
     }
-    Ok(Replicate {
-        case: id.to_owned(),
-        pass: visit.pass,
-        index: visit.index,
-        started,
-        outcome,
-    })
+    Ok(outcome)
 }
 
 /// Readable, safe on every file system, and made unique by a hash.

@@ -104,7 +104,8 @@ fn timing(
     pid: u32,
     pulse: &Pulse,
 ) -> Result<Vec<Measurement>, Failure> {
-    let (job, method, sets) = (trial.job, &assignment.method, trial.sets());
+    let (job, sets) = (trial.job, trial.sets());
+    let method = (assignment.method.timing()).expect("only this method has a timing pass");
     let first_call = first_call(trial, pulse)?;
     let start = Instant::now();
     trial.checked_call(sets - 1, "before timing")?;
@@ -259,7 +260,7 @@ fn resources(
     let measurements = telemetry::resources(memory_before, &mut call, &mut trial.checker.evidence)?;
     let last_set = clock.set;
     trial.check_outputs(last_set, "while memory was measured")?;
-    if assignment.method.profile {
+    if (assignment.method.timing()).is_some_and(|timing| timing.profile) {
         let evidence = &mut trial.checker.evidence;
         match pulse.loading(|| trial.instance.profile()) {
             Ok(steps) => evidence.profile.extend(steps.into_iter().map(|step| Step {

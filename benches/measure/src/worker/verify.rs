@@ -42,7 +42,7 @@ pub(super) fn run(
     let mut evidence = passes::evidence(trial);
     let Some(repeats) = assignment
         .method
-        .verify
+        .repeats()
         .filter(|_| job.recipe.reference != Reference::None)
     else {
         return Ok(Outcome::Verified {

@@ -8,11 +8,11 @@ use anyhow::{Result, ensure};
 use benchlab_engine::remote::Dialect;
 use benchlab_kapsl::wire::{Operation, Packet, Request};
 use benchlab_measure::check::Answers;
+use benchlab_measure::mix::{Arrivals, Traffic};
 use benchlab_measure::supervisor::Interrupt;
 use benchlab_peers::{Goal, Table};
 use benchlab_record::units::{BYTES, NANOSECONDS};
 use benchlab_serve::load::{Stretch, Target};
-use benchlab_suite::kinds::load::{Arrivals, Traffic};
 use rustix::process::{Resource, Signal, getrlimit, setrlimit};
 
 use crate::servers::{Kind, Running};

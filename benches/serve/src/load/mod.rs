@@ -1,7 +1,6 @@
 //! The load generator.
 
-mod company;
-mod record;
+mod generator;
 mod round;
 mod schedule;
 mod search;
@@ -10,8 +9,8 @@ mod stretch;
 mod tally;
 mod target;
 
-use benchlab_suite::kinds::load::names;
-pub use record::run;
+use benchlab_record::under_load as names;
+pub use generator::Generator;
 pub use round::Round;
 pub use stretch::Stretch;
 pub use tally::Tally;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use benchlab_measure::mix::{Arrivals, Traffic};
 use benchlab_measure::supervisor::{Interrupt, Interrupted};
 use benchlab_record::statistics::samples_for_percentile;
 use benchlab_record::{Direction, Evidence, Finding, FindingResult, Measurement, Outcome};
-use benchlab_suite::kinds::load::{Arrivals, Traffic};
 
 use super::names::{HIGHEST_RATE, RATE_UNIT, SLOWDOWN};
 use super::{Stretch, Tally, Target, search};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use benchlab_suite::kinds::load::Arrivals;
+use benchlab_measure::mix::Arrivals;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 

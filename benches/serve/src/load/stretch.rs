@@ -6,8 +6,8 @@ use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use benchlab_measure::mix::Traffic;
 use benchlab_measure::supervisor::Interrupt;
-use benchlab_suite::kinds::load::Traffic;
 
 use super::schedule::Schedule;
 use super::sender::{Miss, Sender};

@@ -11,7 +11,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::names::{ERRORS, GENERATOR_LAG, RATE_UNIT, REQUESTS};
 
-pub(super) const NO_ERRORS: &str = "no-errors";
+const NO_ERRORS: &str = "no-errors";
 const TAILS: [(&str, f64); 3] = [("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999)];
 const KEPT_LATENCIES: usize = 1000;
 const KEPT_STREAMS: usize = 200;

@@ -13,12 +13,12 @@ use benchlab_kapsl::transport::Listener;
 use benchlab_kapsl::wire::{Frame, Request, RequestHeader, Status, read_payload};
 use benchlab_measure::check::{Answers, Source};
 use benchlab_measure::inputs;
+use benchlab_measure::mix::{Arrivals, Traffic};
 use benchlab_measure::plan::ExpectedOutput;
 use benchlab_measure::supervisor::Interrupt;
 use benchlab_record::statistics::median;
 use benchlab_record::{self as record, FindingResult, Outcome};
 use benchlab_serve::load::{Round, Target};
-use benchlab_suite::kinds::load::{Arrivals, Traffic};
 
 use crate::rig::{Rig, floats};
 use crate::toy;

@@ -90,6 +90,15 @@ pub fn token_for(address: &Address) -> Option<String> {
     token().filter(|_| trusted.any(|own| address.is_same_as(&own)))
 }
 
+/// The token for an address on the command line, which is the user's own choice. A list of
+/// addresses, if the user has set one, still has the last word.
+pub fn token_for_typed(address: &Address) -> Option<String> {
+    match std::env::var_os(TOKEN_ADDRESSES_VARIABLE) {
+        Some(listed) if !listed.is_empty() => token_for(address),
+        _ => token(),
+    }
+}
+
 impl Address {
     /// Host names are not looked up, because the answer could change before the connection.
     fn is_same_as(&self, other: &Self) -> bool {

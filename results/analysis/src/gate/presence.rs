@@ -119,13 +119,14 @@ fn lost_check(host: &str, result: &CaseResult, history: &History) -> Option<Gate
 /// Whether this run's selection includes a case that the earlier selection gave.
 fn would_select(header: &Header, earlier: &Selection, case: &MeasuredCase) -> bool {
     let now = &header.run.selection;
-    let same_points = (&now.suite, &now.settings, &now.device, now.shard)
-        == (
-            &earlier.suite,
-            &earlier.settings,
-            &earlier.device,
-            earlier.shard,
-        );
+    let same_points = now.command == earlier.command
+        && (&now.suite, &now.settings, &now.device, now.shard)
+            == (
+                &earlier.suite,
+                &earlier.settings,
+                &earlier.device,
+                earlier.shard,
+            );
     // Other targets can name the same workload with other axes, as a model file and its TOML do.
     let same_source = earlier.targets.is_empty() && now.workloads.contains(&case.workload);
     let has_workload =

@@ -72,7 +72,10 @@ pub(super) fn runs(history: &History) -> Result<LazyFrame> {
     let mut runs = frames::sources(history)?;
     runs.hstack_mut(&[
         texts("host", parts().map(|part| Some(&part?.host))),
-        texts("suite", parts().map(|part| Some(&part?.selection.suite))),
+        texts(
+            "suite",
+            parts().map(|part| Some(part?.selection.stored_suite())),
+        ),
         Column::new(
             "points".into(),
             counts

@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use benchlab_engine::remote::{Address, Dialect, Remote};
 use benchlab_engine::{DType, Precision, Work};
-use benchlab_measure::plan::{Job, Recipe, Reference};
-use benchlab_record::{Axes, AxisValue};
+use benchlab_measure::plan::{Deadlines, Job, Recipe, Reference};
+use benchlab_record::{Axes, AxisValue, Selection};
 use serde::Deserialize;
 
 use super::remote::{RemoteWorkload, relative_to};
 use crate::file::Keys;
 use crate::kinds::Kind;
 use crate::point::Point;
-use crate::{Catalog, Request, Setting, Suite, Workload};
+use crate::workload::OneOrMany;
+use crate::{Catalog, Choice, Request, Setting, Suite, Workload, spelling};
 
 pub(super) const CLIENT_ENGINE: &str = "kapsl";
 const MOST_MODELS: usize = 256;
@@ -42,7 +42,7 @@ pub(super) struct Model {
     workload: Option<String>,
     pub engine: Option<String>,
     #[serde(default)]
-    set: BTreeMap<String, AxisValue>,
+    set: BTreeMap<String, OneOrMany<AxisValue>>,
     shape: Option<Vec<usize>>,
     dtype: Option<DType>,
     prompt: Option<String>,
@@ -61,8 +61,8 @@ pub(crate) fn read(keys: Keys<'_>) -> Result<Box<dyn Kind>> {
         "a mix has from 1 to {MOST_MODELS} [[model]] tables"
     );
     let (mut ids, mut names) = (BTreeSet::new(), BTreeSet::new());
-    for (place, model) in mix.models.iter().enumerate() {
-        let (id, name) = (model.id(place), model.name(place));
+    for (index, model) in mix.models.iter().enumerate() {
+        let (id, name) = (model.id(index), model.name(index));
         ensure!(
             ids.insert(id),
             "two models have the id {id}; one without `id` has its place in the file, from 0"
@@ -71,6 +71,11 @@ pub(crate) fn read(keys: Keys<'_>) -> Result<Box<dyn Kind>> {
             !name.is_empty() && Workload::name_from(&name) == name,
             "`{name}` cannot name a model; leave out / @ , = * ?"
         );
+        if let Some((axis, _)) = model.set.iter().find(|(_, values)| values.0.len() != 1) {
+            bail!(
+                "model `{name}`: `set` takes one value of `{axis}`; to sweep several, list them under [axes] as `\"{name}.{axis}\"`"
+            );
+        }
         let is_new = names.insert((name.clone(), model.engine.clone()));
         ensure!(
             is_new,
@@ -80,6 +85,19 @@ pub(crate) fn read(keys: Keys<'_>) -> Result<Box<dyn Kind>> {
     Ok(Box::new(mix))
 }
 
+pub(super) fn mix_of(workload: &Workload) -> &MixWorkload {
+    workload.kind().expect("it was selected by its kind")
+}
+
+pub(super) fn selection(choice: &Choice) -> Result<Selection> {
+    let device = choice.device.as_deref();
+    ensure!(
+        !device.is_some_and(|device| device.eq_ignore_ascii_case("all")),
+        "a model is served on one device, so --device cannot be `all`"
+    );
+    Ok(choice.selection())
+}
+
 impl Kind for MixWorkload {
     fn recipe(&self, _point: &Point) -> Result<Recipe> {
         bail!("a workload of kind `load` runs with `benchlab load`")
@@ -87,11 +105,11 @@ impl Kind for MixWorkload {
 }
 
 impl Model {
-    pub(super) fn id(&self, place: usize) -> u32 {
-        self.id.unwrap_or(place as u32)
+    pub(super) fn id(&self, index: usize) -> u32 {
+        self.id.unwrap_or(index as u32)
     }
 
-    pub(super) fn name(&self, place: usize) -> String {
+    pub(super) fn name(&self, index: usize) -> String {
         let stem = self
             .workload
             .as_deref()
@@ -99,7 +117,7 @@ impl Model {
             .and_then(Path::file_stem);
         let fallback = || {
             stem.map_or_else(
-                || self.id(place).to_string(),
+                || self.id(index).to_string(),
                 |stem| Workload::name_from(&stem.to_string_lossy()),
             )
         };
@@ -120,17 +138,41 @@ impl Model {
     }
 
     /// With an address, the job is that of a client, and its workload gives only inputs and answers.
+    /// `swept` overrides `set` where the workload has the axis. Its axes are added to `known`.
     pub(super) fn job(
         &self,
-        place: usize,
+        index: usize,
         mix: &Workload,
         server: Option<(&Address, Dialect)>,
+        swept: &Axes,
         catalog: &Catalog,
+        known: &mut BTreeSet<String>,
+    ) -> Result<Job> {
+        let mut job = self
+            .own_job(index, mix, server, swept, catalog, known)
+            .with_context(|| format!("model `{}`", self.name(index)))?;
+        if let Some(tolerances) = mix.tolerance {
+            tolerances.apply(job.recipe.task.precision, &mut job);
+        }
+        if mix.deadlines != Deadlines::default() {
+            job.deadlines = mix.deadlines;
+        }
+        Ok(job)
+    }
+
+    fn own_job(
+        &self,
+        index: usize,
+        mix: &Workload,
+        server: Option<(&Address, Dialect)>,
+        swept: &Axes,
+        catalog: &Catalog,
+        known: &mut BTreeSet<String>,
     ) -> Result<Job> {
         let remote = server.map(|(address, dialect)| Remote {
             address: address.clone(),
             dialect,
-            model_id: self.id(place),
+            model_id: self.id(index),
             streams: false,
             prompt: self.prompt.clone(),
             max_tokens: self.max_tokens,
@@ -148,7 +190,7 @@ impl Model {
             return Ok(Job {
                 engines: vec![CLIENT_ENGINE.into()],
                 input_seed: mix.seed,
-                ..Job::new(&self.name(place), recipe)
+                ..Job::new(&self.name(index), recipe)
             });
         };
         let describes_input = self.shape.is_some()
@@ -170,18 +212,31 @@ impl Model {
                 found.len()
             );
         };
-        let settings = self.set.iter().map(|(axis, value)| Setting {
+        let own = self.set.iter().map(|(axis, values)| (axis, &values.0[0]));
+        let settings = own.chain(swept).map(|(axis, value)| Setting {
             axis: axis.clone(),
             values: vec![value.clone()],
         });
-        let mut job = first_points(std::slice::from_ref(workload), settings.collect())?.remove(0);
+        let request = Request {
+            settings: settings.collect(),
+            ..Request::default()
+        };
+        let mut job = (request.jobs_of(workload, known))
+            .with_context(|| workload.file.path.display().to_string())?
+            .remove(0);
+        // A model that planning declined has no known axes, and its case says why.
+        let unknown = self.set.keys().find(|axis| !known.contains(*axis));
+        if let (Some(axis), None) = (unknown, &job.recipe.declined) {
+            let hint = spelling::hint(axis, known.iter().map(String::as_str));
+            bail!("`set`: `{target}` has no axis `{axis}`; {hint}");
+        }
         match (&mut job.recipe.task.work, remote) {
             (Work::Remote(own), Some(remote)) => {
                 (own.address, own.dialect) = (remote.address, remote.dialect);
                 own.model_id = self.id.unwrap_or(own.model_id);
             }
             (Work::Remote(own), None) => own.model_id = self.id.unwrap_or(own.model_id),
-            (_, Some(remote)) => send_away(&mut job.recipe, remote),
+            (_, Some(remote)) => make_remote(&mut job.recipe, remote),
             (_, None) => {
                 job.engines = vec![self.engine.clone().context("it needs an `engine`")?];
                 return Ok(job);
@@ -194,19 +249,8 @@ impl Model {
     }
 }
 
-/// One job for each workload: its first point, after `settings`, which hold one value each.
-pub(super) fn first_points(workloads: &[Rc<Workload>], settings: Vec<Setting>) -> Result<Vec<Job>> {
-    let mut jobs = Request {
-        settings,
-        ..Request::default()
-    }
-    .jobs(workloads)?;
-    jobs.dedup_by(|later, first| later.workload == first.workload);
-    Ok(jobs)
-}
-
 /// Keeps a recipe's inputs and the way to its answers, for a server that has the model itself.
-fn send_away(recipe: &mut Recipe, remote: Remote) {
+fn make_remote(recipe: &mut Recipe, remote: Remote) {
     let task = &mut recipe.task;
     match recipe.reference {
         // Built-in answers are derived from the work, which is about to be replaced.

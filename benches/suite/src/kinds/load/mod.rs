@@ -2,16 +2,12 @@
 
 mod load_options;
 mod mix;
-mod models;
-pub mod names;
-mod plan;
+mod points;
 mod remote;
 mod serve_options;
 mod traffic;
 
 pub use load_options::LoadOptions;
 pub(crate) use mix::read;
-pub use plan::{LOAD_ARGUMENT, LoadPlan, Member, Mix, SERVE_ARGUMENT, ServePlan};
 pub(crate) use remote::read as read_remote;
-pub use serve_options::ServeOptions;
-pub use traffic::{Arrivals, Traffic};
+pub use serve_options::{SERVE_ARGUMENT, ServeOptions, ServePlan};

@@ -1,17 +1,29 @@
 //! The options of `serve`, and the plan that they make.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use benchlab_engine::remote::Address;
-use benchlab_measure::plan::Job;
-use benchlab_record::Purpose;
+use benchlab_measure::plan::{Job, Method, Plan};
+use benchlab_record::{Axes, Project, Purpose, Run};
+use serde::{Deserialize, Serialize};
 
-use super::ServePlan;
-use super::mix::first_points;
-use super::models::{mix_of, model_jobs, plan, selection};
-use crate::{Catalog, Choice, Setting, Suite};
+use super::mix::{mix_of, selection};
+use crate::{Catalog, Choice, Request, Setting, Suite};
+
+/// The runner's argument that makes it read a `ServePlan` from standard input.
+pub const SERVE_ARGUMENT: &str = "serve-plan";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServePlan {
+    /// Each job names its one engine.
+    pub plan: Plan,
+    /// The model id of each job.
+    pub ids: Vec<u32>,
+    pub address: Address,
+}
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("place").required(true))]
@@ -49,9 +61,13 @@ impl ServeOptions {
                     self.engines.is_empty() && self.settings.is_empty(),
                     "a mix sets its own engines and axes; leave out --engine and --set"
                 );
-                let models = mix_of(workload).models.iter().enumerate();
-                let ids = models.map(|(place, model)| model.id(place)).collect();
-                (ids, model_jobs(workload, None, catalog)?)
+                let (mut ids, mut jobs) = (Vec::new(), Vec::new());
+                for (index, model) in mix_of(workload).models.iter().enumerate() {
+                    ids.push(model.id(index));
+                    let known = &mut BTreeSet::new();
+                    jobs.push(model.job(index, workload, None, &Axes::new(), catalog, known)?);
+                }
+                (ids, jobs)
             }
             Ok([workload, ..]) if self.targets.len() > 1 => bail!(
                 "`{}` is a mix, which must be the only target",
@@ -72,8 +88,9 @@ impl ServeOptions {
             device: self.device.clone(),
             ..Choice::default()
         })?;
+        let run = Run::now(Purpose::Quick, Project::default(), selection);
         Ok(ServePlan {
-            plan: plan(Purpose::Quick, selection, jobs),
+            plan: Plan::new(run, Method::brief(), jobs),
             ids,
             address,
         })
@@ -94,7 +111,12 @@ impl ServeOptions {
                 "--set {setting}: a model has one value of each axis; a workload of kind `load` can list several models"
             );
         }
-        let jobs = first_points(&workloads, self.settings.clone())?;
+        let request = Request {
+            settings: self.settings.clone(),
+            ..Request::default()
+        };
+        let mut jobs = request.jobs(&workloads)?;
+        jobs.dedup_by(|later, first| later.workload == first.workload);
         let on_each = |job: Job| {
             self.engines.iter().map(move |engine| Job {
                 engines: vec![engine.trim().to_lowercase()],

@@ -1,11 +1,10 @@
-//! How requests are sent to one model of a mix.
-
-use std::time::Duration;
+//! The axes that say how requests are sent to one model of a mix.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use benchlab_measure::mix::{Arrivals, Traffic};
 use benchlab_record::units::Quantity;
 use benchlab_record::{Axes, AxisValue};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::point::Point;
 use crate::workload::parse_duration;
@@ -16,23 +15,6 @@ const RATES: std::ops::RangeInclusive<f64> = 0.01..=1e7;
 /// Where a search starts if no rate is given.
 const FIRST_RATE: f64 = 100.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Traffic {
-    pub connections: usize,
-    pub arrivals: Arrivals,
-    /// If set, the rate is only where the search for the highest that keeps this p99 starts.
-    pub sought_p99: Option<Duration>,
-}
-
-/// Rates are requests a second, over all of a model's connections.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Arrivals {
-    /// Each connection sends as soon as it has its reply.
-    Closed,
-    Constant(f64),
-    Poisson(f64),
-}
-
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Mode {
@@ -42,66 +24,47 @@ enum Mode {
     Search,
 }
 
-impl Traffic {
-    pub(super) const AXES: [&str; 4] = ["mode", "connections", "rate", "p99"];
+pub(super) const AXES: [&str; 4] = ["mode", "connections", "rate", "p99"];
 
-    /// Also gives the axes that the mode uses, and the defaults of those that have one.
-    pub(super) fn from_axes(axes: Axes) -> Result<(Self, Axes, Axes)> {
-        let point = Point::new(axes);
-        let mode: Mode = point.parsed_or("mode", "concurrency")?;
-        let connections = point.count_or("connections", 1)?;
-        ensure!(
-            connections <= MOST_CONNECTIONS,
-            "`connections` is above the limit of {MOST_CONNECTIONS}"
-        );
-        let missing = |name| format!("this mode needs `{name}`, as an axis or in each [[model]]");
-        let rate = || point.get("rate").map(parse_rate).transpose();
-        let (arrivals, sought_p99) = match mode {
-            Mode::Concurrency => (Arrivals::Closed, None),
-            Mode::Constant => (
-                Arrivals::Constant(rate()?.with_context(|| missing("rate"))?),
-                None,
-            ),
-            Mode::Poisson => (
-                Arrivals::Poisson(rate()?.with_context(|| missing("rate"))?),
-                None,
-            ),
-            Mode::Search => {
-                let p99 = point.get("p99").with_context(|| missing("p99"))?;
-                let p99 =
-                    parse_duration(&p99.to_string()).map_err(|error| anyhow!("`p99`: {error}"))?;
-                (Arrivals::Poisson(rate()?.unwrap_or(FIRST_RATE)), Some(p99))
-            }
-        };
-        let mut used = point.values().clone();
-        used.retain(|name, _| point.was_read(name));
-        Ok((
-            Self {
-                connections,
-                arrivals,
-                sought_p99,
-            },
-            used,
-            point.defaults(),
-        ))
-    }
-}
-
-impl Arrivals {
-    pub fn rate(self) -> Option<f64> {
-        match self {
-            Self::Closed => None,
-            Self::Constant(rate) | Self::Poisson(rate) => Some(rate),
+/// Also gives the axes that the mode uses, and the defaults of those that have one.
+pub(super) fn from_axes(axes: Axes) -> Result<(Traffic, Axes, Axes)> {
+    let point = Point::new(axes);
+    let mode: Mode = point.parsed_or("mode", "concurrency")?;
+    let connections = point.count_or("connections", 1)?;
+    ensure!(
+        connections <= MOST_CONNECTIONS,
+        "`connections` is above the limit of {MOST_CONNECTIONS}"
+    );
+    let missing = |name| format!("this mode needs `{name}`, as an axis or in each [[model]]");
+    let rate = || point.get("rate").map(parse_rate).transpose();
+    let (arrivals, sought_p99) = match mode {
+        Mode::Concurrency => (Arrivals::Closed, None),
+        Mode::Constant => (
+            Arrivals::Constant(rate()?.with_context(|| missing("rate"))?),
+            None,
+        ),
+        Mode::Poisson => (
+            Arrivals::Poisson(rate()?.with_context(|| missing("rate"))?),
+            None,
+        ),
+        Mode::Search => {
+            let p99 = point.get("p99").with_context(|| missing("p99"))?;
+            let p99 =
+                parse_duration(&p99.to_string()).map_err(|error| anyhow!("`p99`: {error}"))?;
+            (Arrivals::Poisson(rate()?.unwrap_or(FIRST_RATE)), Some(p99))
         }
-    }
-
-    pub fn scaled(self, factor: f64) -> Self {
-        match self {
-            Self::Closed => Self::Closed,
-            Self::Constant(rate) => Self::Constant(rate * factor),
-            Self::Poisson(rate) => Self::Poisson(rate * factor),
-        }
-    }
+    };
+    let mut used = point.values().clone();
+    used.retain(|name, _| point.was_read(name));
+    Ok((
+        Traffic {
+            connections,
+            arrivals,
+            sought_p99,
+        },
+        used,
+        point.defaults(),
+    ))
 }
 
 fn parse_rate(written: &AxisValue) -> Result<f64> {
