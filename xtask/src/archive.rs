@@ -77,13 +77,13 @@ impl Archive {
         interrupt: &Interrupt,
         measure_again: impl FnOnce(&[(String, String)]) -> Result<Vec<Part>>,
     ) -> Result<Judgement> {
-        let mut judgement = judge(parts, Some(&self.store), &self.settings);
+        let mut judgement = judge(parts, &self.store, &self.settings);
         let suspects = judgement.suspects();
         if !suspects.is_empty() && !interrupt.is_raised() {
             say("measuring the suspects again");
             let mut again = measure_again(&suspects)?;
             self.keep(&mut again)?;
-            judgement = judge(&[parts, &again].concat(), Some(&self.store), &self.settings);
+            judgement = judge(&[parts, &again].concat(), &self.store, &self.settings);
         }
         judgement.options = crate::typed_options::of_judging();
         Ok(judgement)

@@ -109,3 +109,16 @@ fn the_runner_alone_can_leave_budgets_to_the_history() {
         assert_eq!(failed_gates(&sandbox.json("gate", 1)), ["latency"].into());
     }
 }
+
+#[test]
+fn a_shader_that_does_not_translate_is_no_pass() {
+    let sandbox = Sandbox::new();
+    let shader = "enable wgpu_f64;
+        @group(0) @binding(0) var<storage, read_write> y: array<f64>;
+        @compute @workgroup_size(8) fn k() { y[0] = y[1]; }";
+    sandbox.write("double.wgsl", shader);
+    let result = sandbox.json("verify double.wgsl --strict", 1);
+    let translation = gate(&result, "double", "shader-translation");
+    assert_eq!(translation["verdict"], "inconclusive");
+    assert_mentions(text(&translation["detail"]), &["not translate to MSL"]);
+}

@@ -26,20 +26,17 @@ use crate::history::{Filter, Selector, SeriesKey};
 use crate::settings::Settings;
 use crate::store::{Depth, Store};
 
-/// Judges the parts of a run, whether or not they are in the store yet. With no store, only the
-/// gates that need no history apply.
-pub fn judge(parts: &[Part], store: Option<&Store>, settings: &Settings) -> Judgement {
-    let store = store.filter(|_| parts.iter().any(has_history));
-    match store.map(|store| store.history(&Filter::default(), Depth::Contexts)) {
-        None => Judgement::new(parts.to_vec()),
-        Some(Ok(mut history)) => {
+/// Judges the parts of a run against the store's history, whether or not they are stored yet.
+pub fn judge(parts: &[Part], store: &Store, settings: &Settings) -> Judgement {
+    match store.history(&Filter::default(), Depth::Contexts) {
+        Ok(mut history) => {
             history.keep_baseline(settings.branch.as_deref());
             let gate = HistoryGate::new(&history, settings);
             let mut judgement = judge_against(parts.to_vec(), &gate);
             judgement.note_early_regressions();
             judgement
         }
-        Some(Err(error)) => Judgement {
+        Err(error) => Judgement {
             problems: vec![format!("{error:#}")],
             ..Judgement::new(parts.to_vec())
         },

@@ -354,6 +354,24 @@ fn translate(module: &Module, info: &ModuleInfo) -> [(&'static str, Option<Strin
         },
         None,
     );
+    let options = hlsl::Options {
+        shader_model: hlsl::ShaderModel::V6_6,
+        ..Default::default()
+    };
+    let direct =
+        hlsl::Writer::new(String::new(), &options, &Default::default()).write(module, info, None);
+    [
+        ("SPIR-V", spirv.err().map(|error| error.to_string())),
+        ("MSL", metal_error(module, info)),
+        ("HLSL", direct.err().map(|error| error.to_string())),
+    ]
+}
+
+fn metal_error(module: &Module, info: &ModuleInfo) -> Option<String> {
+    // naga's writer panics on this type, where it should return an error.
+    if (module.types.iter()).any(|(_, one)| one.inner.scalar() == Some(Scalar::F64)) {
+        return Some("Metal has no f64".to_owned());
+    }
     let metal = msl::write_string(
         module,
         info,
@@ -363,25 +381,14 @@ fn translate(module: &Module, info: &ModuleInfo) -> [(&'static str, Option<Strin
         },
         &Default::default(),
     );
-    let metal_error = match metal {
+    match metal {
         Ok((_, translated)) => translated
             .entry_point_names
             .into_iter()
             .find_map(Result::err)
             .map(|error| error.to_string()),
         Err(error) => Some(error.to_string()),
-    };
-    let options = hlsl::Options {
-        shader_model: hlsl::ShaderModel::V6_6,
-        ..Default::default()
-    };
-    let direct =
-        hlsl::Writer::new(String::new(), &options, &Default::default()).write(module, info, None);
-    [
-        ("SPIR-V", spirv.err().map(|error| error.to_string())),
-        ("MSL", metal_error),
-        ("HLSL", direct.err().map(|error| error.to_string())),
-    ]
+    }
 }
 
 impl fmt::Display for EntryPoint {
