@@ -22,6 +22,7 @@ pub mod worker;
 
 use benchlab_engine::{Engine, EngineError};
 
+pub use benchlab_process::verbose;
 pub use failure::Failure;
 pub use trial::Trial;
 

@@ -22,6 +22,15 @@ use clap::Parser;
 /// Measures on this host. `benchlab` starts it; alone, it writes a record for `benchlab import`.
 #[derive(Parser)]
 #[command(name = "benchlab-runner", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Log each step to standard error
+    #[arg(long, short, global = true, display_order = 900)]
+    verbose: bool,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Measure targets, and apply the gates that need no history
     #[command(
@@ -86,7 +95,9 @@ struct Alone {
 }
 
 fn main() -> ExitCode {
-    run(Command::parse()).unwrap_or_else(|error| fail(&error, 1))
+    let cli = Cli::parse();
+    benchlab_measure::verbose::start(cli.verbose);
+    run(cli.command).unwrap_or_else(|error| fail(&error, 1))
 }
 
 fn run(command: Command) -> Result<ExitCode> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Handshake, REPLY_MARK, VERSION};
+use crate::{Handshake, REPLY_MARK, VERSION, verbose};
 
 /// How much of a log is kept for the report of a failure.
 pub const LOG_TAIL_BYTES: usize = 2000;
@@ -68,6 +68,7 @@ struct Log {
 impl<R: DeserializeOwned + Send + 'static> Child<R> {
     pub fn spawn(mut command: Command, echo: Echo) -> Result<Self> {
         let program = command.get_program().display().to_string();
+        verbose::pass_to(&mut command);
         command.stdin(Stdio::piped());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command
@@ -77,7 +78,7 @@ impl<R: DeserializeOwned + Send + 'static> Child<R> {
         tracing::debug!(pid = child.id(), program, "started a process");
         let input = child.stdin.take();
         let output = child.stdout.take().expect("it is piped");
-        let mut errors = child.stderr.take().expect("it is piped");
+        let errors = child.stderr.take().expect("it is piped");
 
         let log = Log {
             tail: Arc::default(),
@@ -85,9 +86,9 @@ impl<R: DeserializeOwned + Send + 'static> Child<R> {
         };
         let (reply_sender, replies) = mpsc::channel();
         let (log_open, log_end) = mpsc::channel();
-        let (mut error_log, error_log_open) = (log.clone(), log_open.clone());
+        let (error_log, error_log_open) = (log.clone(), log_open.clone());
         thread::spawn(move || {
-            let _ = io::copy(&mut errors, &mut error_log);
+            read_errors(errors, error_log);
             drop(error_log_open);
         });
         let (output_log, name) = (log.clone(), program.clone());
@@ -191,13 +192,13 @@ fn read_replies<R: DeserializeOwned>(
     output: impl Read,
     program: &str,
     replies: &Sender<Result<R, NoReply>>,
-    mut log: Log,
+    log: Log,
 ) {
     let mut has_shaken_hands = false;
     for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
         let Some(json) = line.strip_prefix(REPLY_MARK.as_bytes()) else {
             if !line.is_empty() {
-                let _ = log.write_all(&[&line[..], b"\n"].concat());
+                log.append(&[&line[..], b"\n"].concat());
             }
             continue;
         };
@@ -217,8 +218,22 @@ fn read_replies<R: DeserializeOwned>(
     }
 }
 
-impl Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+/// Passes on the lines of `-v`, and logs the rest. A progress bar may never end its line.
+fn read_errors(errors: impl Read, log: Log) {
+    let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
+    let longest = LOG_TAIL_BYTES as u64;
+    while let Ok(1..) = errors.by_ref().take(longest).read_until(b'\n', &mut line) {
+        if verbose::is_log_line(&line) {
+            let _ = io::stderr().write_all(&line);
+        } else {
+            log.append(&line);
+        }
+        line.clear();
+    }
+}
+
+impl Log {
+    fn append(&self, bytes: &[u8]) {
         if self.echo == Echo::On {
             let _ = io::stderr().write_all(bytes);
         }
@@ -226,11 +241,6 @@ impl Write for Log {
         tail.extend_from_slice(bytes);
         let excess = tail.len().saturating_sub(LOG_TAIL_BYTES);
         tail.drain(..excess);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 

@@ -7,6 +7,7 @@
 mod child;
 mod engine;
 pub mod parent;
+pub mod verbose;
 
 use serde::{Deserialize, Serialize};
 

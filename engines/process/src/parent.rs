@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Handshake, REPLY_MARK, VERSION};
+use crate::{Handshake, REPLY_MARK, VERSION, verbose};
 
 /// Starts a child that serves one request. From here on, the process ends when its parent does.
 pub fn accept_request<T: DeserializeOwned>() -> Result<T> {
+    verbose::start(false);
     let version = VERSION.to_owned();
     reply(&Handshake { version });
     let mut line = String::new();

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 pub const LOG_VARIABLE: &str = "BENCHLAB_SKIP_LOG";
 /// If set, a missing tool fails the test.
 pub const FORBID_VARIABLE: &str = "BENCHLAB_NO_SKIPS";
+/// If set, a checkout with no `../shared` skips the tests that read it, even when skips are forbidden.
+pub const NO_SHARED_VARIABLE: &str = "BENCHLAB_NO_SHARED";
 
 /// If set, simulated and software devices also run the cases that only a GPU is quick at.
 pub const SLOW_VARIABLE: &str = "BENCHLAB_SLOW_TESTS";
@@ -33,11 +35,14 @@ pub fn shared(name: &str) -> Option<PathBuf> {
         .nth(3)?
         .join("shared");
     let path = folder.join(name);
-    match (path.exists(), folder.exists()) {
-        (true, _) => return Some(path),
-        (false, true) => missing(&format!("../shared/{name}")),
-        // CI cannot install that data, so a checkout without the folder is no failure.
-        (false, false) => note(&format!("../shared/{name}")),
+    if path.exists() {
+        return Some(path);
+    }
+    let what = format!("../shared/{name}");
+    if !folder.exists() && std::env::var_os(NO_SHARED_VARIABLE).is_some() {
+        note(&what);
+    } else {
+        missing(&what);
     }
     None
 }

@@ -36,6 +36,9 @@ use crate::exit::Ending;
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Log each step to standard error, from every process and host
+    #[arg(long, short, global = true, display_order = 900)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -67,6 +70,7 @@ enum Command {
 
 impl Cli {
     pub(crate) fn run(self) -> Result<Ending> {
+        benchlab_measure::verbose::start(self.verbose);
         match self.command {
             Command::Bench(args) => bench::run(*args),
             Command::Verify(args) => verify::run(*args),

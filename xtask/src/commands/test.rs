@@ -21,7 +21,7 @@ const LLAMA: &str = "benchlab-llama";
 pub(crate) struct Args {
     /// Only tests whose names contain this
     filter: Option<String>,
-    /// Fail a test whose tool is missing, in place of skipping it
+    /// Fail a test whose tool or data is missing, in place of skipping it
     #[arg(long)]
     no_skips: bool,
 }

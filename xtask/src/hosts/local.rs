@@ -33,6 +33,8 @@ pub(crate) fn hand_over(
     if receive.is_some() {
         command.stdout(Stdio::piped());
     }
+    benchlab_measure::verbose::pass_to(&mut command);
+    tracing::debug!(program = ?runner.program, "starting the runner");
     let mut child = command.spawn().context("cannot start the runner")?;
     let mut lifeline = child.stdin.take().expect("it is piped");
     // A runner that dies before reading says why, and its exit status is seen below.

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use benchlab_measure::agent::{self, CANCEL, Message, RECEIVED, Submission};
 use benchlab_measure::protocol::REPLY_MARK;
 use benchlab_measure::supervisor::log_tail;
+use benchlab_measure::verbose;
 
 use super::provision::{NO_RUNNER, runner_key};
 use super::shell::until_admitted;
@@ -51,6 +52,7 @@ impl Remote {
             plan,
             slurm: self.slurm.clone(),
             lines_had: errand.lines_had,
+            verbose: verbose::is_on(),
         };
         let mut conversation = Conversation {
             submission,
@@ -76,6 +78,7 @@ impl Remote {
                     bail!("the runner vanished from the host's cache")
                 }
                 Ending::NoRunner => {
+                    tracing::debug!(host = errand.plan.host, "installing the runner");
                     is_provisioned = self
                         .provision(errand.runner, errand.interrupt, &runner_key)
                         .map(|()| true)?
@@ -102,6 +105,8 @@ impl Remote {
         conversation: &mut Conversation<'_, '_>,
         errand: &Errand<'_>,
     ) -> Result<Ending> {
+        let host = errand.plan.host.as_deref();
+        tracing::debug!(host, "connecting");
         let mut log = tempfile::tempfile()?;
         let mut command = self.start("agent", runner_key)?;
         command
@@ -125,6 +130,7 @@ impl Remote {
             let _ = child.kill();
         }
         let status = child.wait()?;
+        tracing::debug!(host, %status, "the connection ended");
         Ok(match ended? {
             Some(problem) => Ending::Job(problem),
             None if status.code() == Some(NO_RUNNER) => Ending::NoRunner,
@@ -150,6 +156,7 @@ impl Conversation<'_, '_> {
         let input = || input.lock().expect("nothing panics while holding it");
         let _ = writeln!(input(), "{}", serde_json::to_string(&self.submission)?);
         let (mut line, mut started) = (Vec::new(), None);
+        let host = self.submission.plan.host.clone().unwrap_or_default();
         let lines_before = self.submission.lines_had;
         while output.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
             match line
@@ -166,6 +173,7 @@ impl Conversation<'_, '_> {
                         let mut file = File::open(path)
                             .with_context(|| format!("cannot read {}", path.display()))?;
                         let (size, mut input) = (file.metadata()?.len(), input());
+                        tracing::debug!(host, ?path, size, "sending a file");
                         let _ = writeln!(input, "{size}")
                             .and_then(|()| io::copy(&mut file, &mut *input));
                     }
@@ -174,6 +182,10 @@ impl Conversation<'_, '_> {
                 Some(Message::Line(text)) => {
                     (self.receive)(text.trim_end())?;
                     self.submission.lines_had += 1;
+                }
+                Some(Message::Log(text)) => {
+                    let text = text.replace(char::is_control, "");
+                    let _ = writeln!(io::stderr(), "{text} host={host:?}");
                 }
                 Some(Message::Ended(problem)) => {
                     let _ = writeln!(input(), "{RECEIVED}");

@@ -298,3 +298,36 @@ fn a_mix_is_served_and_driven_on_a_host_that_was_dead_at_first() {
     assert!(sandbox.beside("far/served").exists());
     assert!(!sandbox.beside("cache/served").exists());
 }
+
+#[test]
+fn the_verbose_log_comes_from_every_process_and_holds_no_secret() {
+    let sandbox = Sandbox::new();
+    let Some(sshd) = Sshd::start(&sandbox) else {
+        return;
+    };
+    let entry = sshd.entry("-o SetEnv=PASSWORD=hunter2 lab", &sandbox.beside("remote"));
+    sandbox.write("benchlab.toml", format!("[host.lab]\n{entry}[host.desk]"));
+    let run = |options: &str| {
+        let target = "linucb --set batch=8 --engine cpu --host all --quick --format json";
+        let mut command = sandbox.command(&format!("bench {target} {BRIEFLY} {options}"));
+        command.env("BENCHLAB_KAPSL_TOKEN", "hunter2");
+        Ran::from(command.output().unwrap()).expect(0)
+    };
+    assert!(!run("").stderr.contains("[benchlab "));
+
+    let ran = run("-v");
+    let has_line = |words: &str, is_remote: bool| {
+        let mut lines = ran.stderr.lines();
+        lines.any(|line| line.contains(words) && line.ends_with(r#"host="lab""#) == is_remote)
+    };
+    assert!(has_line("connecting", true), "{}", ran.stderr);
+    for words in ["starting a replicate", "sampled"] {
+        assert!(
+            has_line(words, true) && has_line(words, false),
+            "{}",
+            ran.stderr
+        );
+    }
+    assert!(!ran.stderr.contains("hunter2"));
+    assert_eq!(on(&ran.json(0), "lab")["status"], "measured");
+}

@@ -20,6 +20,7 @@ pub use slurm::Slurm;
 use crate::plan::Plan;
 use crate::protocol::REPLY_MARK;
 use crate::supervisor::Interrupt;
+use crate::verbose;
 
 /// The line by which the other side stops the job. A connection that merely ends does not.
 pub const CANCEL: &str = "cancel";
@@ -41,6 +42,8 @@ pub struct Submission {
     pub slurm: Option<Slurm>,
     /// Lines of the record that the other side has already.
     pub lines_had: usize,
+    #[serde(default)]
+    pub verbose: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,6 +53,8 @@ pub enum Message {
     Started,
     /// One line of the record.
     Line(String),
+    /// One line of the log that `-v` prints.
+    Log(String),
     /// With what went wrong, if the job is known to have failed.
     Ended(Option<String>),
 }
@@ -72,6 +77,7 @@ pub fn serve(program: &Path) -> Result<()> {
         mut plan,
         slurm,
         lines_had,
+        verbose,
     } = serde_json::from_str(&line).with_context(|| {
         format!(
             "runner {} cannot read the plan; install the same version on both machines",
@@ -79,6 +85,7 @@ pub fn serve(program: &Path) -> Result<()> {
         )
     })?;
     plan.ensure_own_version()?;
+    verbose::start(verbose);
     let mut launcher: Box<dyn Launcher> = match slurm {
         Some(settings) => Box::new(slurm::Queue::new(settings)),
         None => Box::new(detached::Detached),
@@ -128,7 +135,7 @@ fn follow(
     is_disconnected: impl Fn() -> bool,
 ) -> Result<Option<String>> {
     let id = fs::read_to_string(folder.join(ID))?;
-    let (mut read, mut has_cancelled) = (0, false);
+    let (mut record_read, mut log_read, mut has_cancelled) = (0, 0, false);
     loop {
         let is_alone = is_disconnected();
         // Asked first, so that the lines read below are all there will be.
@@ -138,16 +145,18 @@ fn follow(
             launcher.cancel(&id)?;
         }
         ensure!(!is_alone, "the connection closed");
-        // Opened anew each time, because a network file system shows new bytes only then.
-        let mut record = BufReader::new(File::open(folder.join(RECORD))?);
-        record.seek_relative(read)?;
-        let mut line = Vec::new();
-        while record.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            read += line.len() as i64;
-            let text = String::from_utf8(std::mem::take(&mut line))?;
+        for line in new_lines(&folder.join(RECORD), &mut record_read)? {
             match to_skip.checked_sub(1) {
                 Some(left) => to_skip = left,
-                None => send(&Message::Line(text))?,
+                None => send(&Message::Line(String::from_utf8(line)?))?,
+            }
+        }
+        if verbose::is_on() {
+            // A job that is still queued has no log.
+            for line in new_lines(&folder.join(LOG), &mut log_read).unwrap_or_default() {
+                if verbose::is_log_line(&line) {
+                    send(&Message::Log(String::from_utf8_lossy(&line).into()))?;
+                }
             }
         }
         if let Some(problem) = ending {
@@ -163,14 +172,29 @@ fn follow(
     }
 }
 
+/// The whole lines after `offset`, which moves past them. The file is opened anew each time,
+/// because a network file system shows new bytes only then.
+fn new_lines(path: &Path, offset: &mut i64) -> io::Result<Vec<Vec<u8>>> {
+    let mut file = BufReader::new(File::open(path)?);
+    file.seek_relative(*offset)?;
+    let (mut lines, mut line) = (Vec::new(), Vec::new());
+    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        *offset += line.len() as i64;
+        lines.push(std::mem::take(&mut line));
+    }
+    Ok(lines)
+}
+
 /// The runner's arguments that carry out the plan in `folder`.
-fn arguments(folder: &Path) -> [PathBuf; 4] {
-    [
+fn arguments(folder: &Path) -> Vec<PathBuf> {
+    let mut arguments = vec![
         "plan".into(),
         folder.join(PLAN),
         "--record".into(),
         folder.join(RECORD),
-    ]
+    ];
+    arguments.extend(verbose::is_on().then(|| "--verbose".into()));
+    arguments
 }
 
 fn send(message: &Message) -> Result<()> {

@@ -265,11 +265,13 @@ fn replicate(
         cache,
         scratch,
     }));
+    tracing::debug!(case = id, pass = ?visit.pass, index = visit.index, "starting a replicate");
     let Reply::Outcome(mut outcome) =
         process::ask(command, &request, ready.job.deadlines, workers.interrupt)?
     else {
         bail!("the worker for {id} gave no outcome");
     };
+    tracing::debug!(case = id, status = %outcome.status(), "the replicate ended");
     if let Outcome::Measured { evidence, .. } | Outcome::Verified { evidence } = &mut outcome {
         evidence.merge(&ready.evidence);
     }

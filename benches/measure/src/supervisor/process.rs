@@ -1,12 +1,12 @@
 //! Asks a worker one question, and turns a missing reply into an outcome.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use benchlab_process::{Child, Echo, LOG_TAIL_BYTES, NoReply};
+use benchlab_process::{Child, Echo, LOG_TAIL_BYTES, NoReply, verbose};
 use benchlab_record::{Outcome, units};
 
 use super::{Interrupt, Interrupted};
@@ -122,15 +122,16 @@ pub fn redirect_driver_caches(command: &mut Command, cache: &Path) {
     command.envs(variables.map(|variable| (variable, cache)));
 }
 
-/// The last few lines of a log file.
+/// The last few lines of a log file, without those of `-v`.
 pub fn log_tail(log: &mut std::fs::File) -> std::io::Result<String> {
-    let length = LOG_TAIL_BYTES as u64;
-    log.seek(SeekFrom::Start(
-        log.metadata()?.len().saturating_sub(length),
-    ))?;
     let mut bytes = Vec::new();
-    log.take(length).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+    log.rewind()?;
+    log.read_to_end(&mut bytes)?;
+    let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+    let kept: Vec<_> = lines.filter(|line| !verbose::is_log_line(line)).collect();
+    let kept = kept.concat();
+    let tail = &kept[kept.len().saturating_sub(LOG_TAIL_BYTES)..];
+    Ok(String::from_utf8_lossy(tail).trim().to_owned())
 }
 
 #[cfg(all(test, unix))]

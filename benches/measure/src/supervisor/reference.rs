@@ -172,6 +172,7 @@ fn compute(oracle: &Oracle, job: &Job, workers: &Workers<'_>) -> Result<Result<S
             (workers.command_to_load(name, task, device)?, Some(device))
         }
     };
+    tracing::debug!(job = job.point(), "computing the reference");
     let _lock = DeviceLock::acquire(device, workers.interrupt)?;
     let request = Request::Answer {
         job: job.clone().into(),

@@ -91,6 +91,7 @@ impl<'a> Workers<'a> {
     /// driver can hang or crash whoever loads it.
     pub(super) fn devices(&mut self, engine: &str) -> Result<&Result<Vec<Device>, String>> {
         if !self.devices.contains_key(engine) {
+            tracing::debug!(engine, "looking for devices");
             let fetched = find_engine(&self.roster.engines, engine).map_or(Ok(()), Engine::prepare);
             let request = Request::Devices {
                 engine: engine.to_owned(),

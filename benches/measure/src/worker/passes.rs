@@ -33,6 +33,14 @@ pub(super) fn run(
         Pass::Resources => resources(&mut trial, assignment, memory_before, pulse)?,
         Pass::Verify => return verify::run(trial, assignment, engine, pulse),
     };
+    // Only now, because a line of the log wakes the processes above us.
+    tracing::debug!(creation_time = ?trial.creation_time, "the worker has finished measuring");
+    for measurement in &measurements {
+        if let Some(stop) = &measurement.stop {
+            let (metric, samples) = (&measurement.metric, measurement.samples.len());
+            tracing::debug!(metric, samples, ?stop, "sampled");
+        }
+    }
     Ok(Outcome::Measured {
         measurements,
         evidence: evidence(trial).into(),
