@@ -124,7 +124,11 @@ fn a_dead_host_costs_its_own_cases_and_a_lost_driver_fails_the_night() {
     let table = Ran::from(night.env("BENCHLAB_SCRIPTED", "missing").output().unwrap())
         .expect(1)
         .stdout;
-    assert_mentions(&table, &["scripted-missing", "the scripted driver is gone"]);
+    let unwrapped = table.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_mentions(
+        &unwrapped,
+        &["scripted-missing", "the scripted driver is gone"],
+    );
 }
 
 #[test]
