@@ -148,27 +148,16 @@ impl Model {
         catalog: &Catalog,
         known: &mut BTreeSet<String>,
     ) -> Result<Job> {
-        let mut job = self
-            .own_job(index, mix, server, swept, catalog, known)
-            .with_context(|| format!("model `{}`", self.name(index)))?;
-        if let Some(tolerances) = mix.tolerance {
-            tolerances.apply(job.recipe.task.precision, &mut job);
-        }
-        if mix.deadlines != Deadlines::default() {
-            job.deadlines = mix.deadlines;
-        }
-        Ok(job)
-    }
-
-    fn own_job(
-        &self,
-        index: usize,
-        mix: &Workload,
-        server: Option<(&Address, Dialect)>,
-        swept: &Axes,
-        catalog: &Catalog,
-        known: &mut BTreeSet<String>,
-    ) -> Result<Job> {
+        let with_limits = |mut job: Job, engine: &str| {
+            job.engines = vec![engine.into()];
+            if let Some(tolerances) = mix.tolerance {
+                tolerances.apply(job.recipe.task.precision, &mut job);
+            }
+            if mix.deadlines != Deadlines::default() {
+                job.deadlines = mix.deadlines;
+            }
+            job
+        };
         let remote = server.map(|(address, dialect)| Remote {
             address: address.clone(),
             dialect,
@@ -187,11 +176,9 @@ impl Model {
             ensure!(self.set.is_empty(), "`set` needs a `workload`");
             let recipe = RemoteWorkload::new(remote, self.shape.clone(), self.dtype)
                 .recipe(&Point::default())?;
-            return Ok(Job {
-                engines: vec![CLIENT_ENGINE.into()],
-                input_seed: mix.seed,
-                ..Job::new(&self.name(index), recipe)
-            });
+            let mut job = Job::new(&self.name(index), recipe);
+            job.input_seed = mix.seed;
+            return Ok(with_limits(job, CLIENT_ENGINE));
         };
         let describes_input = self.shape.is_some()
             || self.dtype.is_some()
@@ -238,14 +225,11 @@ impl Model {
             (Work::Remote(own), None) => own.model_id = self.id.unwrap_or(own.model_id),
             (_, Some(remote)) => make_remote(&mut job.recipe, remote),
             (_, None) => {
-                job.engines = vec![self.engine.clone().context("it needs an `engine`")?];
-                return Ok(job);
+                let engine = self.engine.as_ref().context("it needs an `engine`")?;
+                return Ok(with_limits(job, engine));
             }
         }
-        Ok(Job {
-            engines: vec![CLIENT_ENGINE.into()],
-            ..job
-        })
+        Ok(with_limits(job, CLIENT_ENGINE))
     }
 }
 

@@ -118,7 +118,9 @@ impl Planner<'_> {
                 Some((axis.strip_prefix(&prefix)?.to_owned(), value.clone()))
             }));
             let mut has = BTreeSet::new();
-            let job = model.job(index, workload, server, &own, self.catalog, &mut has)?;
+            let job = model
+                .job(index, workload, server, &own, self.catalog, &mut has)
+                .with_context(|| format!("model `{}`", model.name(index)))?;
             if !self.is_wanted(model, &job) {
                 continue;
             }

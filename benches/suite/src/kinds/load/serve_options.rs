@@ -65,7 +65,8 @@ impl ServeOptions {
                 for (index, model) in mix_of(workload).models.iter().enumerate() {
                     ids.push(model.id(index));
                     let known = &mut BTreeSet::new();
-                    jobs.push(model.job(index, workload, None, &Axes::new(), catalog, known)?);
+                    let job = model.job(index, workload, None, &Axes::new(), catalog, known);
+                    jobs.push(job.with_context(|| format!("model `{}`", model.name(index)))?);
                 }
                 (ids, jobs)
             }
