@@ -12,7 +12,7 @@ const GAP: usize = 2;
 /// cells if there is room, and otherwise beneath them.
 pub(super) fn lines(rows: &[Vec<Cell>]) -> Vec<String> {
     let columns = 1..rows[0].len();
-    let beside: Vec<_> = rows.iter().map(|row| with_asides(row, rows)).collect();
+    let beside = with_asides(rows);
     if name_width(rows) + span(&widths(&beside, columns.clone())) <= WIDTH {
         return aligned(&beside, columns);
     }
@@ -30,18 +30,23 @@ pub(super) fn lines(rows: &[Vec<Cell>]) -> Vec<String> {
 }
 
 /// Padded, so that a column's asides start under one another.
-fn with_asides(row: &[Cell], rows: &[Vec<Cell>]) -> Vec<Cell> {
-    let join = |(column, cell): (usize, &Cell)| {
+fn with_asides(rows: &[Vec<Cell>]) -> Vec<Vec<Cell>> {
+    let widest = |column: usize| {
+        let cells = rows[1..].iter().map(|row| &row[column]);
+        let widths = cells.filter(|cell| !cell.aside.is_empty()).map(Cell::width);
+        widths.max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows[0].len()).map(widest).collect();
+    let join = |(cell, &width): (&Cell, &usize)| {
         if cell.aside.is_empty() {
             return cell.clone();
         }
-        let peers = rows[1..].iter().map(|row| &row[column]);
-        let widths = peers.filter(|peer| !peer.aside.is_empty()).map(Cell::width);
-        let width = widths.max().filter(|_| cell.tone != Tone::Faint);
-        let text = pad_str(&cell.text, width.unwrap_or(0), Alignment::Left, None);
+        let width = if cell.tone == Tone::Faint { 0 } else { width };
+        let text = pad_str(&cell.text, width, Alignment::Left, None);
         Cell::new(format!("{text} {}", cell.bracketed()), cell.tone)
     };
-    row.iter().enumerate().map(join).collect()
+    let joined = |row: &Vec<Cell>| row.iter().zip(&widths).map(join).collect();
+    rows.iter().map(joined).collect()
 }
 
 fn over_asides(row: &[Cell]) -> Vec<Vec<Cell>> {
