@@ -261,6 +261,9 @@ fn asked_for(host: &HostRun) -> Vec<GateRow> {
         .collect();
     // A shard may rightly be dealt none of an engine's cases.
     let is_shard = headers().any(|header| header.run.selection.shard.is_some());
+    let failure = |subject: &str, detail: &str| {
+        GateRow::new(subject, host.name, Gate::AskedFor, Verdict::Fail, detail)
+    };
     let mut rows = Vec::new();
     for engine in named {
         let devices = host.answered_on(engine);
@@ -272,13 +275,7 @@ fn asked_for(host: &HostRun) -> Vec<GateRow> {
                     .all(|kind| *kind == Some(DeviceKind::Software))
             {
                 let detail = "is required on this host, and ran only on a software adapter; check the GPU's driver";
-                rows.push(GateRow::new(
-                    engine,
-                    host.name,
-                    Gate::AskedFor,
-                    Verdict::Fail,
-                    detail,
-                ));
+                rows.push(failure(engine, detail));
             }
             continue;
         }
@@ -298,13 +295,7 @@ fn asked_for(host: &HostRun) -> Vec<GateRow> {
         if reason.is_some() || (is_typed && !is_shard) {
             let reason = reason.unwrap_or("no selected workload runs on it");
             let detail = format!("{why}, and measured nothing: {reason}");
-            rows.push(GateRow::new(
-                engine,
-                host.name,
-                Gate::AskedFor,
-                Verdict::Fail,
-                detail,
-            ));
+            rows.push(failure(engine, &detail));
         }
     }
     let statuses = || host.results.iter().map(|result| result.summary.status);
@@ -313,13 +304,7 @@ fn asked_for(host: &HostRun) -> Vec<GateRow> {
         || host.results.iter().any(|result| compiled(result).is_some())
         || (is_shard && host.results.is_empty());
     if !is_explained && !statuses().any(Status::has_answer) {
-        rows.push(GateRow::new(
-            GateRow::WHOLE_HOST,
-            host.name,
-            Gate::AskedFor,
-            Verdict::Fail,
-            "it measured nothing",
-        ));
+        rows.push(failure(GateRow::WHOLE_HOST, "it measured nothing"));
     }
     rows
 }
