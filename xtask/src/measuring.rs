@@ -66,6 +66,7 @@ impl RunArgs {
             local_name: provenance.host_name(),
             store,
             record: self.record.as_ref().map(absolute).transpose()?,
+            redact: self.redact,
             runner: None,
             sorts_at: None,
             resumptions: 0,
@@ -111,7 +112,7 @@ fn carry_out(
         &plan.run,
         args.record.or(request.record.clone()),
     )?;
-    archive.redacts = args.redact;
+    archive.redacts = args.redact || request.redact;
     // Placed anew, a resumed run would hide those that were made since it began.
     match resumed {
         Some(_) => archive.sorts_at = request.sorts_at,

@@ -36,6 +36,9 @@ pub(crate) struct Request {
     /// As given to `--store` and `--record`, with paths made absolute.
     pub store: Option<String>,
     pub record: Option<PathBuf>,
+    /// Whether `--redact` was given, which a resumed run must keep to.
+    #[serde(default)]
+    pub redact: bool,
     /// The hash of the runner that began it.
     pub runner: Option<String>,
     /// Its place among the stored runs, as decided when it began.

@@ -63,6 +63,26 @@ fn ctrl_c_keeps_what_was_finished_and_resume_does_only_the_rest() {
 }
 
 #[test]
+fn a_resumed_run_is_still_redacted() {
+    let sandbox = Sandbox::new();
+    let mut running = sandbox.start(&format!("{SLOW} --redact --record records"));
+    wait_until("a replicate is timed", || {
+        sandbox.journal().contains(r#""pass":"timing""#)
+    });
+    running.kill().unwrap();
+    running.wait().unwrap();
+    wait_until("its processes have ended", || {
+        processes_using(&sandbox.beside("cache")).is_empty()
+    });
+    assert!(sandbox.journal().contains(r#""node":""#));
+
+    resume(&sandbox);
+    let mut records = std::fs::read_dir(sandbox.project.join("records")).unwrap();
+    let record = std::fs::read_to_string(records.next().unwrap().unwrap().path()).unwrap();
+    assert!(!record.contains(r#""node":""#), "{record}");
+}
+
+#[test]
 fn a_killed_run_leaves_no_process_and_can_be_resumed() {
     let sandbox = Sandbox::new();
     let mut running = sandbox.start(&format!("{SLOW} --store elsewhere"));
